@@ -1,0 +1,1 @@
+"""HAKG: its layers, its network and its Recommender."""

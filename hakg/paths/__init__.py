@@ -1,0 +1,1 @@
+"""Path sampling and subgraph assembly."""

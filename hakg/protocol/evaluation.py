@@ -1,0 +1,133 @@
+"""Fitting a model on a split, and ranking its held-out items in bounded memory."""
+
+import random
+from collections.abc import Callable
+from copy import deepcopy
+from functools import lru_cache, partial
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+from numba import njit
+
+from hakg.arrays import Floats, Ints
+from hakg.errors import HakgError
+from hakg.protocol.candidates import Candidates, sampled_candidates
+from hakg.protocol.metrics import Ranks
+from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Train, silent
+from hakg.protocol.settings import Scoring
+from hakg.protocol.splits import Split
+
+PAIRS_PER_CALL = 2_000_000
+VALIDATION_METRIC = "ndcg@10"
+
+
+def fit(
+    model: Recommender,
+    split: Split,
+    seed: int = 0,
+    device: str = "cpu",
+    checkpoints: Path | None = None,
+    progress: Progress = silent,
+) -> None:
+    """Train on the split's training part. Given the checkpoints of an earlier call, the shared loop resumes."""
+
+    @lru_cache(maxsize=1)
+    def candidates(users: bytes) -> Candidates:
+        return sampled_candidates(split, "validation", np.frombuffer(users, np.int64).copy())
+
+    def validate(score: ScoreFunction, users: int | None = None) -> float:
+        def rank(block: Ints) -> tuple[Ints, ...]:
+            return _rank_candidates(model.name, score, candidates(block.astype(np.int64).tobytes()))
+
+        blocks = _blocks(split.evaluated_users("validation", users), split.settings.negatives + 1)
+        return _join(rank, blocks, listwise=False).mean(VALIDATION_METRIC)
+
+    # Adapters, and RecBole's classes, may draw from the global generators.
+    random.seed(seed)
+    np.random.seed(seed)
+    start = perf_counter()
+    matrix, knowledge = deepcopy((split.train, split.dataset.knowledge))  # a model may change them in place
+    model.fit(Train(matrix, knowledge, validate, seed, device, checkpoints, progress))
+    if not model.log.epochs:
+        model.log.seconds["fit"] = perf_counter() - start
+
+
+def evaluate(model: Recommender, split: Split, scoring: Scoring | None = None, progress: Progress = silent) -> Ranks:
+    scoring = scoring or Scoring()
+    users = split.evaluated_users(scoring.part, scoring.users)
+    if scoring.ranking == "full":
+        blocks = _blocks(users, split.dataset.n_items)
+        return _join(partial(_rank_catalogue, model, split, scoring.part), blocks, listwise=True, progress=progress)
+
+    def rank(block: Ints) -> tuple[Ints, ...]:
+        return _rank_candidates(model.name, model.score, sampled_candidates(split, scoring.part, block))
+
+    return _join(rank, _blocks(users, split.settings.negatives + 1), listwise=False, progress=progress)
+
+
+def checked_scores(name: str, scores: object, shape: tuple[int, ...]) -> Floats:
+    """A model's output as float64, or an error that names the model."""
+    try:
+        array = np.asarray(scores, np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise HakgError(f"{name} must return its scores as a NumPy array of numbers: {error}") from None
+    if array.shape != shape:
+        raise HakgError(f"{name} returned scores of shape {array.shape}; one number per pair makes {shape}.")
+    if np.isnan(array).any():
+        raise HakgError(f"{name} returned NaN for {np.isnan(array).sum():,} of {array.size:,} pairs.")
+    return array
+
+
+def _blocks(users: Ints, pairs_per_user: int) -> list[Ints]:
+    size = max(1, PAIRS_PER_CALL // pairs_per_user)
+    return [users[first : first + size] for first in range(0, len(users), size)]
+
+
+def _join(
+    rank: Callable[[Ints], tuple[Ints, ...]], blocks: list[Ints], listwise: bool, progress: Progress = silent
+) -> Ranks:
+    ranked = []
+    for done, block in enumerate(blocks):
+        progress("scoring", done, len(blocks))
+        ranked.append(rank(block))
+    users, above, ties, competitors = (np.concatenate(column).astype(np.int32) for column in zip(*ranked, strict=True))
+    return Ranks(users, above, ties, competitors, listwise)
+
+
+def _rank_candidates(name: str, score: ScoreFunction, candidates: Candidates) -> tuple[Ints, ...]:
+    users, held_out = candidates.users, candidates.held_out
+    scores = checked_scores(name, score(users.copy(), candidates.items.copy()), users.shape)
+    return _count_rivals(users, scores, held_out, ~held_out)
+
+
+def _rank_catalogue(model: Recommender, split: Split, part: str, block: Ints) -> tuple[Ints, ...]:
+    shape = len(block), split.dataset.n_items
+    masked = split.train if part == "validation" else split.seen["validation"]
+    listed = masked[block].toarray().ravel() == 0
+    users = np.repeat(block, shape[1])
+    table = model.score_all(block.copy())
+    if table is None:
+        scores = np.zeros(len(users))
+        items = np.tile(np.arange(shape[1]), len(block))[listed]
+        scores[listed] = checked_scores(model.name, model.score(users[listed], items), items.shape)
+    else:
+        scores = checked_scores(model.name, table, shape).ravel()
+    return _count_rivals(users, scores, getattr(split, part)[block].toarray().ravel() > 0, listed)
+
+
+@njit(cache=True, nogil=True)
+def _count_rivals(users: Ints, scores: Floats, held_out: np.ndarray, rival: np.ndarray) -> tuple[Ints, ...]:
+    """For each held-out pair: its user, and how many other rivals of that user are higher, equal and there."""
+    targets = np.flatnonzero(held_out)
+    counts = np.empty((3, len(targets)), np.int64)
+    for row, target in enumerate(targets):
+        own = slice(np.searchsorted(users, users[target]), np.searchsorted(users, users[target], side="right"))
+        own_scores, own_rivals = scores[own], rival[own]
+        above, ties, rivals = 0, 0, 0
+        for k in range(len(own_scores)):
+            above += own_rivals[k] & (own_scores[k] > scores[target])
+            ties += own_rivals[k] & (own_scores[k] == scores[target])
+            rivals += own_rivals[k]
+        counts[0, row], counts[1, row], counts[2, row] = above, ties - rival[target], rivals - rival[target]
+    return users[targets], counts[0], counts[1], counts[2]
