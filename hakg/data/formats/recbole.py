@@ -1,0 +1,41 @@
+"""RecBole's atomic files: NAME.inter or NAME.{train,valid,test}.inter, with NAME.kg and NAME.link."""
+
+from collections import Counter
+from pathlib import Path
+
+from hakg.data.dataset import TEST, TRAIN, VALIDATION
+from hakg.data.delimited import read_table
+from hakg.data.files import find, require
+from hakg.data.raw import Log, RawData, Triples
+from hakg.data.table import Table
+from hakg.data.text import matches
+
+
+def read(folder: Path) -> RawData:
+    set_aside: Counter[str] = Counter()
+    if train := find(folder, "*.train.inter"):
+        validation = find(folder, "*.valid.inter", "*.val.inter", "*.dev.inter")
+        paths = {TRAIN: train, VALIDATION: validation, TEST: require(folder, "*.test.inter")}
+        log = Log.from_parts({part: read_log(path, set_aside) for part, path in paths.items() if path})
+    else:
+        log = read_log(require(folder, "*.inter"), set_aside)
+    graph = find(folder, "*.kg")
+    return RawData(log, linked_triples(read_graph(graph), folder) if graph else None, set_aside=set_aside)
+
+
+def read_log(path: Path, set_aside: Counter[str]) -> Log:
+    table = read_table(path, ("user", "item"), ("timestamp", "label"))
+    if "label" in table.columns:
+        negative = matches(table["label"], r"(0|-1)([.,]0*)?")
+        set_aside["rows with label 0"] += int(negative.sum())
+        table = table.where(~negative)
+    return Log.of(table)
+
+
+def read_graph(path: Path) -> Table:
+    return read_table(path, ("head", "relation", "tail"))
+
+
+def linked_triples(graph: Table, folder: Path) -> Triples:
+    links = read_table(require(folder, "*.link"), ("item", "entity"))
+    return Triples.of_entities(graph, links["item"], links["entity"])

@@ -1,0 +1,140 @@
+"""From triples of text to the numbered, typed, one-directional knowledge graph."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from hakg.arrays import Ints, binary_matrix
+from hakg.data.dataset import ITEM, USER, Knowledge
+from hakg.data.directions import mirrored_links, stored_inverses
+from hakg.data.raw import UNTYPED, Triples
+from hakg.data.text import Column, Mask, equals, joined, numbered, places_in
+from hakg.errors import HakgError
+
+
+def build_knowledge(
+    triples: Triples | None,
+    user_ids: Column,
+    item_ids: Column,
+    interactions: sparse.csr_matrix,
+    shared_attributes_only: bool,
+    set_aside: Counter[str],
+) -> Knowledge:
+    """Whatever is merged or dropped is counted in `set_aside`."""
+    n_users, n_items = interactions.shape
+    first_attribute = n_users + n_items
+    if triples is None or not len(triples.heads):
+        triples = Triples.of_items("", [])
+    ends, attribute_ids, stated_types = _number_ends(triples, user_ids, item_ids)
+    relations, relation_names = numbered(triples.relations)
+    links = np.stack([ends[0], relations, ends[1]])  # 3 x triples
+
+    def drop(unwanted: Mask, reason: str) -> None:
+        nonlocal links
+        set_aside[reason] += int(unwanted.sum())
+        links = links[:, ~unwanted]
+
+    drop((ends < 0).any(axis=0), "triples naming a user or item with no interactions")
+    links = _sorted(links)
+    drop(_repeats(links), "repeated triples merged")
+    drop(_restates_interaction(links, interactions), "triples that repeat an interaction")
+    drop(stored_inverses(links, first_attribute), "triples of a relation that is another's inverse")
+    drop(mirrored_links(links), "triples also listed the other way round")
+    if shared_attributes_only:
+        drop(_has_unshared_attribute(links, n_users, first_attribute), "triples of attributes tied to a single item")
+
+    names = relation_names.to_numpy(zero_copy_only=False)
+    types = np.where(
+        stated_types == UNTYPED, _inferred_types(links, names, first_attribute, len(stated_types)), stated_types
+    )
+    knowledge, merged = _renumber(links, names, attribute_ids, types, n_users, n_items)
+    set_aside["repeated triples merged"] += merged
+    return knowledge
+
+
+def _number_ends(triples: Triples, user_ids: Column, item_ids: Column) -> tuple[Ints, Ints, np.ndarray]:
+    """The node at each end (2 x triples; -1 for an unknown user or item), then each attribute's id and stated type."""
+    ids, types = joined(triples.heads, triples.tails), joined(triples.head_types, triples.tail_types)
+    is_user, is_item = equals(types, "user"), equals(types, "item")
+    is_attribute = ~(is_user | is_item)
+    nodes = np.empty(len(ids), np.int64)
+    nodes[is_user] = places_in(ids.filter(is_user), user_ids)
+    items = places_in(ids.filter(is_item), item_ids)
+    nodes[is_item] = np.where(items < 0, -1, len(user_ids) + items)
+    if len(ids) and not (items >= 0).any() and (is_item.any() or not (nodes[is_user] >= 0).any()):
+        example = ids[int(is_item.argmax())].as_py()
+        raise HakgError(
+            f"{triples.origin}: the graph matches no item. It has ids such as {example!r}, and the interactions "
+            f"have items such as {item_ids[0].as_py()!r}. Ids are compared as text, so 7, 07 and 7.0 differ."
+        )
+    type_places, type_names = numbered(types.filter(is_attribute))
+    id_places, id_names = numbered(ids.filter(is_attribute))
+    keys, attributes = np.unique(type_places.astype(np.int64) * len(id_names) + id_places, return_inverse=True)
+    nodes[is_attribute] = len(user_ids) + len(item_ids) + attributes
+    attribute_types, attribute_ids = np.divmod(keys, max(1, len(id_names)))
+    return nodes.reshape(2, -1), attribute_ids, type_names.to_numpy(zero_copy_only=False)[attribute_types]
+
+
+def _sorted(links: Ints) -> Ints:
+    heads, relations, tails = links
+    return links[:, np.lexsort((tails, heads * (relations.max(initial=0) + 1) + relations))]
+
+
+def _repeats(sorted_links: Ints) -> Mask:
+    return ~np.diff(sorted_links, axis=1, prepend=-1).any(axis=0)
+
+
+def _restates_interaction(links: Ints, interactions: sparse.csr_matrix) -> Mask:
+    """Such a triple, in either direction, could hand a held-out pair to the model."""
+    n_users, n_items = interactions.shape
+    users, items = np.minimum(links[0], links[2]), np.maximum(links[0], links[2]) - n_users
+    restates = (users < n_users) & (items >= 0) & (items < n_items)
+    if restates.any():
+        restates[restates] = np.asarray(interactions[users[restates], items[restates]]).ravel() > 0
+    return restates
+
+
+def _has_unshared_attribute(links: Ints, first_item: int, first_attribute: int) -> Mask:
+    low, high = np.minimum(links[0], links[2]), np.maximum(links[0], links[2])
+    from_item = (low >= first_item) & (low < first_attribute)
+    shape = high.max(initial=0) + 1, first_attribute
+    unshared = binary_matrix(high[from_item], low[from_item], shape).getnnz(axis=1) < 2
+    unshared[:first_attribute] = False
+    return unshared[low] | unshared[high]
+
+
+def _inferred_types(links: Ints, relation_names: np.ndarray, first_attribute: int, n_attributes: int) -> np.ndarray:
+    """Each attribute's most frequent role: the tail of a relation, or its head. Ties go to tails, then by name."""
+    heads, relations, tails = links
+    as_tail = [f"{name} (attribute)" if name in ("user", "item") else name for name in relation_names]
+    role_names = np.array([*as_tail, *(f"{name} (head)" for name in relation_names)], object)
+    attributes = np.concatenate([tails, heads]) - first_attribute
+    roles = np.concatenate([relations, relations + len(relation_names)])
+    keys, counts = np.unique((attributes * len(role_names) + roles)[attributes >= 0], return_counts=True)
+    attributes, roles = np.divmod(keys, max(1, len(role_names)))
+    order = np.lexsort((-counts, attributes))
+    best = order[np.diff(attributes[order], prepend=-1) > 0]
+    types = np.full(n_attributes, UNTYPED, object)
+    types[attributes[best]] = role_names[roles[best]]
+    return types
+
+
+def _renumber(
+    links: Ints, relation_names: np.ndarray, ids: Ints, types: np.ndarray, n_users: int, n_items: int
+) -> tuple[Knowledge, int]:
+    """Number the attributes in use by type and id. Also returns how many triples then turn out to be repeats."""
+    first_attribute = n_users + n_items
+    used = np.flatnonzero(np.bincount(links[::2].ravel(), minlength=first_attribute)[first_attribute:])
+    type_places, type_names = pd.factorize(types[used], sort=True)
+    _, firsts, places = np.unique(type_places * len(ids) + ids[used], return_index=True, return_inverse=True)
+    nodes = np.arange(first_attribute + len(ids))
+    nodes[first_attribute + used] = first_attribute + places
+    kept_relations, relations = np.unique(links[1], return_inverse=True)
+    links = _sorted(np.stack([nodes[links[0]], relations, nodes[links[2]]]))
+    repeats = _repeats(links)
+    heads, relations, tails = np.ascontiguousarray(links[:, ~repeats], np.int32)
+    node_types = np.concatenate([np.repeat([USER, ITEM], [n_users, n_items]), ITEM + 1 + type_places[firsts]])
+    names = tuple(relation_names[kept_relations])
+    return Knowledge(heads, relations, tails, names, node_types, ("user", "item", *type_names)), int(repeats.sum())
