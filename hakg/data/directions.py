@@ -10,6 +10,8 @@ import numpy as np
 from hakg.arrays import Ints, offsets
 from hakg.data.text import Mask
 
+STORED_INVERSES = "triples of a relation that is another's inverse"
+
 
 def stored_inverses(links: Ints, first_attribute: int) -> Mask:
     """Triples of a relation that is exactly another reversed. The one that leads from users and items stays."""

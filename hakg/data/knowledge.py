@@ -8,7 +8,7 @@ from scipy import sparse
 
 from hakg.arrays import Ints, binary_matrix
 from hakg.data.dataset import ITEM, USER, Knowledge
-from hakg.data.directions import mirrored_links, stored_inverses
+from hakg.data.directions import STORED_INVERSES, mirrored_links, stored_inverses
 from hakg.data.raw import UNTYPED, Triples
 from hakg.data.text import Column, Mask, equals, joined, numbered, places_in
 from hakg.errors import HakgError
@@ -40,7 +40,7 @@ def build_knowledge(
     links = _sorted(links)
     drop(_repeats(links), "repeated triples merged")
     drop(_restates_interaction(links, interactions), "triples that repeat an interaction")
-    drop(stored_inverses(links, first_attribute), "triples of a relation that is another's inverse")
+    drop(stored_inverses(links, first_attribute), STORED_INVERSES)
     drop(mirrored_links(links), "triples also listed the other way round")
     if shared_attributes_only:
         drop(_has_unshared_attribute(links, n_users, first_attribute), "triples of attributes tied to a single item")

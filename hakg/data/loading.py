@@ -1,11 +1,38 @@
-"""Loading a dataset by name or from a folder."""
+"""Loading a dataset by name, or from a folder whose file names tell its format."""
 
 from pathlib import Path
 
 from hakg.data.assembly import assemble
 from hakg.data.dataset import Dataset
-from hakg.data.named import read_ml_100k
+from hakg.data.files import find_all
+from hakg.data.formats import kgat, kgcn, movielens, native, ncf, recbole
+from hakg.data.named import NAMED, fetch
+from hakg.errors import HakgError
+
+# Each format's telling files and its reader. The first that fits is used.
+FORMATS = {
+    "CSV": (native.INTERACTION_FILES, native.read),
+    "RecBole": (("*.inter",), recbole.read),
+    "KGCN": (("ratings_final.txt",), kgcn.read),
+    "KGAT": (("train.txt",), kgat.read),
+    "NCF": (("*.train.rating",), ncf.read),
+    "MovieLens": (movielens.RATING_FILES, movielens.read),
+}
 
 
 def load_dataset(source: str | Path) -> Dataset:
-    return assemble(read_ml_100k(), "ml-100k")
+    """A name is never taken for a folder: write `./yelp`, or pass a Path, for a folder that has such a name."""
+    if isinstance(source, str) and source in NAMED:
+        named = NAMED[source]
+        return assemble(named.read(fetch(source)), source, named.source, named.terms)
+    folder = Path(source).expanduser()
+    if folder.is_file():
+        raise HakgError(f"{folder} is a file. Give a folder that holds it as interactions.csv.")
+    if not source or not folder.is_dir():
+        raise HakgError(f"{str(source)!r} is neither a folder nor a dataset's name ({', '.join(NAMED)}).")
+    for kind, (patterns, read) in FORMATS.items():
+        if find_all(folder, *patterns):
+            terms = "Those under which its files were obtained."
+            return assemble(read(folder), folder.resolve().name, f"{kind} files in {folder}", terms)
+    expected = "; ".join(f"{' or '.join(patterns)} ({kind})" for kind, (patterns, _) in FORMATS.items())
+    raise HakgError(f"{folder} holds no dataset. Looked for {expected}.")

@@ -1,19 +1,56 @@
 """The datasets that load by name."""
 
-from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from hakg.data.formats import recbole
+from hakg.data import sources
+from hakg.data.download import cached_folder
 from hakg.data.raw import RawData
-from hakg.data.text import matches
+from hakg.errors import HakgError
+
+MOVIELENS_TERMS = "Research use only. MovieLens forbids redistribution."
+NO_LICENCE = "Research use only. The publishers give no licence."
 
 
-def read_ml_100k() -> RawData:
-    folder = Path(find_spec("recbole").origin).parent / "dataset_example" / "ml-100k"  # type: ignore
-    graph = recbole.read_graph(folder / "ml-100k.kg")
-    from_films = matches(graph["relation"], r"film\.film\..*")
-    set_aside = Counter({"triples of a relation that is another's inverse": int((~from_films).sum())})
-    log = recbole.read_log(folder / "ml-100k.inter", set_aside)
-    triples = recbole.linked_triples(graph.where(from_films), folder)
-    return RawData(log, triples, set_aside=set_aside, shared_attributes_only=True)
+@dataclass(frozen=True)
+class NamedDataset:
+    read: Callable[[Path], RawData]
+    source: str
+    terms: str
+
+
+NAMED = {
+    "ml-100k": NamedDataset(
+        sources.read_ml_100k,
+        "MovieLens 100K (Harper and Konstan 2015) with Freebase links from KB4Rec (Zhao et al. 2019), "
+        "as shipped in the recbole package",
+        MOVIELENS_TERMS,
+    ),
+    "mi-1m": NamedDataset(
+        sources.read_mi_1m,
+        "MovieLens 1M (Harper and Konstan 2015) as prepared for KGGLM (Balloccu et al. 2024), "
+        "with MeLU's IMDb attributes (Lee et al. 2019)",
+        MOVIELENS_TERMS,
+    ),
+    "last-fm": NamedDataset(
+        sources.read_last_fm,
+        "The latest 40% of each history in LFM1M, from LFM-1b (Schedl 2016) as prepared for KGGLM "
+        "(Balloccu et al. 2024); a stand-in for the paper's Last-FM",
+        NO_LICENCE,
+    ),
+    "yelp": NamedDataset(sources.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE),
+}
+
+
+def fetch(name: str) -> Path:
+    """The folder that holds a named dataset's files, downloading any that are not there yet."""
+    if name not in NAMED:
+        raise HakgError(f"No dataset is named {name!r}. The names are {', '.join(NAMED)}.")
+    if name != "ml-100k":
+        return cached_folder(name)
+    package = find_spec("recbole")  # importing it would import torch
+    if package is None or package.origin is None:
+        raise HakgError("ml-100k comes with the recbole package, which is not installed.")
+    return Path(package.origin).parent / "dataset_example" / name

@@ -6,9 +6,9 @@ from pathlib import Path
 from hakg.data.dataset import TEST, TRAIN, VALIDATION
 from hakg.data.delimited import read_table
 from hakg.data.files import find, require
+from hakg.data.formats.labels import positive_rows
 from hakg.data.raw import Log, RawData, Triples
 from hakg.data.table import Table
-from hakg.data.text import matches
 
 
 def read(folder: Path) -> RawData:
@@ -24,12 +24,7 @@ def read(folder: Path) -> RawData:
 
 
 def read_log(path: Path, set_aside: Counter[str]) -> Log:
-    table = read_table(path, ("user", "item"), ("timestamp", "label"))
-    if "label" in table.columns:
-        negative = matches(table["label"], r"(0|-1)([.,]0*)?")
-        set_aside["rows with label 0"] += int(negative.sum())
-        table = table.where(~negative)
-    return Log.of(table)
+    return Log.of(positive_rows(read_table(path, ("user", "item"), ("timestamp", "label")), set_aside))
 
 
 def read_graph(path: Path) -> Table:

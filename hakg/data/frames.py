@@ -1,0 +1,55 @@
+"""Making a dataset from pandas DataFrames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from hakg.data.assembly import assemble
+from hakg.data.dataset import Dataset
+from hakg.data.formats import native
+from hakg.data.table import Table, locate_columns
+from hakg.data.text import Column, column
+from hakg.errors import HakgError
+
+
+def from_frames(interactions: pd.DataFrame, triples: pd.DataFrame | None = None, name: str = "data") -> Dataset:
+    """The frames have the columns of interactions.csv and triples.csv, and give the same dataset as those files."""
+    log = _table(interactions, "interactions", *native.INTERACTION_COLUMNS)
+    graph = None if triples is None else _table(triples, "triples", *native.TRIPLE_COLUMNS)
+    return assemble(native.from_tables(log, graph), name, "DataFrames")
+
+
+def _table(frame: pd.DataFrame, role: str, required: Sequence[str], optional: Sequence[str]) -> Table:
+    origin = f"the {role} frame"
+    if not isinstance(frame, pd.DataFrame):
+        raise HakgError(f"The {role} must be a pandas DataFrame, not {type(frame).__name__}.")
+    places = locate_columns([str(label) for label in frame.columns], required, optional, origin)
+    columns = {name: pc.utf8_trim_whitespace(_text(frame.iloc[:, place])) for name, place in places.items()}
+    table = Table(origin, columns, np.arange(len(frame)), "row").where(frame.notna().any(axis=1).to_numpy())
+    if not len(table):
+        raise HakgError(f"The {role} frame is empty.")
+    for name, place in places.items():
+        if name != "timestamp":
+            rounded = _may_be_rounded(frame.iloc[table.lines, place])
+            table.refuse(rounded, name, f"the {name} {{value}} is too long for a float to keep. Read ids as text")
+    return table
+
+
+def _text(values: pd.Series) -> Column:
+    """As a CSV file would spell them, but 7.0 as 7: pandas turns whole numbers into floats at the least excuse."""
+    if pd.api.types.is_integer_dtype(values) or isinstance(values.dtype, pd.StringDtype):
+        return pa.chunked_array(pa.array(values)).cast(pa.large_string()).combine_chunks().fill_null("")
+    if pd.api.types.is_datetime64_any_dtype(values):
+        return _text(pd.to_datetime(values, utc=True).astype("int64").astype("Int64").mask(values.isna()))
+    places, distinct = pd.factorize(values)
+    spelt = [int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in distinct]
+    return column(["", *map(str, spelt)]).take(places + 1)
+
+
+def _may_be_rounded(values: pd.Series) -> np.ndarray:
+    if not pd.api.types.is_float_dtype(values):
+        return np.zeros(len(values), bool)
+    return np.spacing(np.abs(values.to_numpy(na_value=np.nan))) > 1
