@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -48,6 +49,10 @@ class Graph:
     def indptr(self) -> Ints:
         """Node v's links are those from indptr[v] up to indptr[v + 1]."""
         return offsets(self.heads, self.n_nodes)
+
+    def users_and_items(self, by_node: Any) -> tuple[Any, Any]:
+        """The users' rows and the items' rows of an array or tensor with one row a node."""
+        return by_node[: self.n_users], by_node[self.n_users : self.n_users + self.n_items]
 
     def adjacency(self, head_type: int, tail_type: int) -> sparse.csr_matrix:
         """Nodes x nodes: one where any relation leads from a node of one type to a node of the other."""

@@ -66,6 +66,10 @@ class FitLog:
     engine: str = ""  # what ran the graph operations
     seconds: dict[str, float] = field(default_factory=dict)  # outside epochs: "setup", or "fit" without epochs
 
+    @classmethod
+    def from_dict(cls, fields: dict[str, Any]) -> "FitLog":
+        return cls(**fields | {"epochs": [Epoch(**epoch) for epoch in fields["epochs"]]})
+
 
 @contextmanager
 def timed(seconds: dict[str, float], stage: str) -> Iterator[None]:

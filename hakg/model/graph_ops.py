@@ -1,0 +1,167 @@
+"""The graph operations that models are written on: a softmax and a weighted sum over each target's links.
+
+DGL runs the softmax where it is installed and has kernels (PyPI's build: the CPU); plain torch runs it elsewhere.
+The weighted sum is torch's `embedding_bag` on every device, which is several times faster than DGL's `u_mul_e_sum`.
+"""
+
+import os
+from functools import cache, cached_property
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+import torch
+from numba import njit, prange
+from torch import Tensor
+from torch.nn import functional
+
+from hakg.arrays import Floats, Ints
+
+
+def engine(device: torch.device | str) -> str:
+    return "dgl" if torch.device(device).type == "cpu" and import_dgl() else "torch"
+
+
+@cache
+def import_dgl() -> Any:
+    """The dgl module, or None on a Python that it has no wheel for."""
+    if find_spec("dgl") is None:
+        return None
+    os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes a settings file to the home folder
+    import dgl
+
+    return dgl
+
+
+class Links:
+    """Links from sources to targets, sorted by target: target t has links starts[t] up to starts[t + 1]."""
+
+    def __init__(self, starts: Tensor, sources: Tensor, n_sources: int) -> None:
+        self.starts, self.sources, self.n_sources = starts, sources, n_sources
+        self.n_targets = len(starts) - 1
+
+    @cached_property
+    def targets(self) -> Tensor:
+        return torch.repeat_interleave(self.starts.diff(), output_size=len(self.sources))
+
+    @cached_property
+    def reversed(self) -> tuple["Links", Tensor]:
+        """The same links from targets to sources, and where each of them stands among ours."""
+        starts, order = group(self.sources, self.n_sources)
+        return Links(starts, self.targets.index_select(0, order), self.n_targets), order
+
+    def softmax(self, logits: Tensor) -> Tensor:
+        """Links x heads in and out; each target's links sum to one."""
+        if engine(logits.device) == "dgl" and len(logits):
+            return import_dgl().ops.edge_softmax(self._dgl_graph, logits)
+        shape = self.n_targets, logits.shape[1]
+        index = self.targets[:, None].expand_as(logits)
+        peaks = logits.new_full(shape, -torch.inf).scatter_reduce_(0, index, logits.detach(), "amax")
+        weights = (logits - peaks.index_select(0, self.targets)).exp()
+        return weights / logits.new_zeros(shape).index_add(0, self.targets, weights).index_select(0, self.targets)
+
+    def weighted_sum(self, values: Tensor, weights: Tensor) -> Tensor:
+        """Sources x width values and one weight a link in, targets x width out."""
+        return _WeightedSum.apply(values, weights, self)
+
+    def sum_forward(self, values: Tensor, weights: Tensor | None) -> Tensor:
+        """`weighted_sum` without gradients."""
+        values, weights = values.detach().contiguous(), None if weights is None else weights.detach().contiguous()
+        return functional.embedding_bag(
+            self.sources, values, self.starts, mode="sum", per_sample_weights=weights, include_last_offset=True
+        )
+
+    def sum_backward(self, values: Tensor, weights: Tensor) -> Tensor:
+        """The same from targets to sources."""
+        links, order = self.reversed
+        return links.sum_forward(values, weights.index_select(0, order))
+
+    @cached_property
+    def _dgl_graph(self) -> Any:
+        # dgl.heterograph builds the same graph, but spends longer on its metagraph than the softmax takes.
+        dgl = import_dgl()
+        in_order = self.sources.new_empty(0)
+        index = dgl.heterograph_index.create_unitgraph_from_csr(
+            2, self.n_sources, self.n_targets, self.starts, self.sources, in_order, ["csc"], transpose=True
+        )
+        return dgl.DGLGraph(index, ["source", "target"], ["link"])
+
+
+def gather(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows], with a backward pass that is faster than indexing's and repeats exactly on CUDA."""
+    return _Gather.apply(table, rows.reshape(-1)).view(*rows.shape, table.shape[1])
+
+
+def scatter_sum(values: Tensor, rows: Tensor, n_rows: int) -> Tensor:
+    """The sum of the values that belong to each row, without gradients."""
+    return Links(*group(rows, n_rows), len(rows)).sum_forward(values, None)
+
+
+def row_dots(left: Tensor, left_rows: Tensor, right: Tensor, right_rows: Tensor) -> Tensor:
+    """left[left_rows[k]] · right[right_rows[k]] for each k, without gradients."""
+    if left.is_cpu:
+        return torch.from_numpy(_row_dots(*as_arrays(left, left_rows, right, right_rows)))
+    return (left[left_rows] * right[right_rows]).sum(1).detach()
+
+
+def group(keys: Tensor, n_keys: int) -> tuple[Tensor, Tensor]:
+    """A stable sort by key: (where each key starts, the order)."""
+    if keys.is_cpu:
+        starts, order = _counting_sort(keys.contiguous().numpy(), n_keys)
+        return torch.from_numpy(starts), torch.from_numpy(order)
+    ordered, places = keys.sort(stable=True)
+    return torch.searchsorted(ordered, torch.arange(n_keys + 1, device=keys.device)), places
+
+
+def as_arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """CPU tensors as the arrays that compiled kernels take."""
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+
+
+class _WeightedSum(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, values: Tensor, weights: Tensor, links: Links) -> Tensor:
+        ctx.links = links
+        ctx.save_for_backward(values, weights)
+        return links.sum_forward(values, weights)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:  # type: ignore[override]
+        (values, weights), links = ctx.saved_tensors, ctx.links
+        by_weights = row_dots(grad, links.targets, values, links.sources) if ctx.needs_input_grad[1] else None
+        return links.sum_backward(grad, weights), by_weights, None
+
+
+class _Gather(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
+        ctx.rows, ctx.n_rows = rows, len(table)
+        return table.index_select(0, rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return scatter_sum(grad, ctx.rows, ctx.n_rows), None
+
+
+@njit(cache=True, nogil=True)
+def _counting_sort(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
+    starts, order = np.zeros(n_keys + 2, np.int64), np.empty(len(keys), np.int64)
+    for key in keys:
+        starts[key + 2] += 1
+    for key in range(n_keys):
+        starts[key + 2] += starts[key + 1]
+    for place, key in enumerate(keys):
+        order[starts[key + 1]] = place
+        starts[key + 1] += 1
+    return starts[:-1], order
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"}, parallel=True)
+def _row_dots(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
+    dots = np.empty(len(left_rows), left.dtype)
+    for k in prange(len(dots)):
+        a, b, total = left_rows[k], right_rows[k], np.float32(0)
+        for column in range(left.shape[1]):
+            total += left[a, column] * right[b, column]
+        dots[k] = total
+    return dots

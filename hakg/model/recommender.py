@@ -1,0 +1,69 @@
+"""HAKG as a Recommender, with the paper's experiments as its declarations."""
+
+from collections.abc import Iterator
+
+from torch import Tensor, nn
+
+from hakg.arrays import Floats, Ints
+from hakg.model.graph_ops import engine
+from hakg.model.network import HAKGNetwork
+from hakg.model.settings import HAKGSettings
+from hakg.paths.recommender import PathRecommender
+from hakg.paths.sampler import PathSampler
+from hakg.paths.subgraphs import Subgraphs, assemble
+from hakg.protocol.recommender import Train
+from hakg.training import Batch, TorchRecommender
+
+
+class HAKG(PathRecommender):
+    """Hierarchical attentive knowledge graph embedding (Sha, Sun and Zhang 2021, arXiv 1910.08288).
+
+    A reconstruction: the neighbour weights, the update rule and the widths of the MLP are not from the paper.
+    """
+
+    name = "hakg"
+    role = "proposed"
+    Settings = HAKGSettings
+
+    grid = {"learning_rate": [0.001, 0.002, 0.01, 0.02], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
+    ablations = {
+        "-t": {"types": False},
+        "-r": {"relations": False},
+        "-a": {"self_attention": False},
+        "max": {"pooling": "max"},
+        "att": {"pooling": "attention"},
+        "-g": {"subgraph": False},
+        # A profile uses one rule, and a variant that changes nothing is left out.
+        "gated": {"update": "gated"},
+        "plain": {"update": "plain"},
+    }
+    sweeps = {
+        "paths": {"paths": [5, 10, 15, 20, 25, 30]},
+        "layers": {"layers": [1, 2, 3, 4]},
+        "heads": {"heads": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]},
+        "sizes": {"entity_size": [16, 32, 64, 128, 256], "type_size": [16, 32, 64, 128, 256]},
+    }
+
+    def build(self, train: Train) -> nn.Module:
+        self.sampler = PathSampler(train.graph, self.settings.paths, self.settings.path_length)
+        self.log.engine = engine(train.device)
+        return HAKGNetwork(train.graph, self.settings)
+
+    def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
+        owner = PathRecommender if self.settings.subgraph else TorchRecommender
+        return owner.batches(self, users, items, size, epoch)
+
+    def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
+        return self.sampler.sample(users, items, self.train.seed, epoch, hidden)
+
+    def collate(self, users: Ints, items: Ints, paths: Ints) -> Subgraphs:
+        return assemble(self.train.graph, users, items, paths)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.network(*batch)
+
+    def node_embeddings(self) -> list[tuple[Tensor, int]]:
+        return [(self.network.entity.weight, 0)]
+
+    def embeddings(self) -> tuple[Floats, Floats]:
+        return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())

@@ -1,0 +1,30 @@
+"""HAKG's settings. The defaults are the paper's."""
+
+from typing import Literal
+
+from pydantic import Field, PositiveInt
+
+from hakg.training import TrainingSettings
+
+
+class HAKGSettings(TrainingSettings):
+    entity_size: int = Field(128, ge=1, le=4096)
+    type_size: int = Field(32, ge=1, le=4096)
+    relation_size: int = Field(32, ge=1, le=4096)
+    attention_size: int = Field(128, ge=1, le=4096)
+    heads: int = Field(5, ge=1, le=256)
+    layers: int = Field(2, ge=1, le=16)
+    paths: int = Field(15, ge=1, le=1000)
+    path_length: int = Field(6, ge=2, le=12)
+    mlp: tuple[PositiveInt, ...] = (128, 64, 32)
+    update: Literal["gated", "plain"] = "gated"
+    ends: Literal["embeddings", "propagated"] = "embeddings"  # the user and item inputs of Eq. 9
+
+    types: bool = True
+    relations: bool = True
+    self_attention: bool = True
+    pooling: Literal["mean", "max", "attention"] = "mean"
+    subgraph: bool = True
+
+    batch_size: int = Field(256, ge=1)
+    l2: float = Field(1e-5, ge=0)

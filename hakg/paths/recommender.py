@@ -1,0 +1,51 @@
+"""The shared loop for models that read paths: streams paths in bounded memory and keeps validation's."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hakg.arrays import Ints
+from hakg.protocol.recommender import Train
+from hakg.training import Batch, TorchRecommender
+
+WINDOW_BYTES = 400_000_000
+
+
+class PathRecommender(TorchRecommender):
+    objective = "pointwise"
+    uses_graph = True
+    scoring_batch = 512
+
+    @abstractmethod
+    def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
+        """One row for each pair. No path may link the user directly to the item, or to its `hidden` item."""
+
+    @abstractmethod
+    def collate(self, users: Ints, items: Ints, paths: Ints) -> Any:
+        """A batch's context."""
+
+    def set_up(self, train: Train) -> None:
+        super().set_up(train)
+        self._kept: tuple[Ints, Ints, Ints] | None = None
+
+    def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
+        # A positive's link is hidden from its negatives too, or a lack of paths would give the label away.
+        group = 1 + self.settings.negatives
+        hidden = np.repeat(items[::group], group) if epoch else items
+        nothing = self.find_paths(users[:0], items[:0], items[:0], epoch)
+        window = size * max(1, WINDOW_BYTES // (size * nothing.itemsize * int(np.prod(nothing.shape[1:]))))
+        for start in range(0, len(users), window):
+            part = slice(start, start + window)
+            paths = self._window(users[part], items[part], hidden[part], epoch)
+            for first in range(0, len(paths), size):
+                pairs = users[part][first : first + size], items[part][first : first + size]
+                yield Batch(*map(self.tensor, pairs), self.collate(*pairs, paths[first : first + size]))
+
+    def _window(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
+        if epoch:
+            return self.find_paths(users, items, hidden, epoch)
+        if not (self._kept and np.array_equal(self._kept[0], users) and np.array_equal(self._kept[1], items)):
+            self._kept = users, items, self.find_paths(users, items, hidden, epoch)
+        return self._kept[2]

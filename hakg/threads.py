@@ -1,0 +1,48 @@
+"""One thread count for torch and our compiled kernels, and the set-up of a process that only trains."""
+
+import ctypes
+import platform
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numba
+from threadpoolctl import threadpool_limits
+
+T = TypeVar("T")
+
+_threads: int = numba.config.NUMBA_NUM_THREADS
+
+
+def thread_count() -> int:
+    return _threads
+
+
+def use_threads(count: int) -> None:
+    import torch
+
+    global _threads
+    _threads = count
+    numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
+    torch.set_num_threads(count)
+    threadpool_limits(count)
+
+
+def dedicate_process() -> None:
+    """Process-wide settings that speed up training. Call it before any thread starts."""
+    import torch
+
+    torch.set_flush_denormal(True)  # weight decay drives unused rows into slow, subnormal floats
+    if platform.libc_ver()[0] == "glibc":  # keep freed tensors, which would be paged in again at every step
+        trim_threshold, mmap_threshold = -1, -3
+        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 27)
+
+
+def in_threads(work: Callable[[T], None], tasks: Iterable[T], most: int | None = None) -> None:
+    """Run work that releases the GIL on every task."""
+    pool = ThreadPoolExecutor(min(_threads, most or _threads))
+    try:
+        list(pool.map(work, tasks))
+    finally:
+        pool.shutdown(cancel_futures=True)
