@@ -15,7 +15,7 @@ import pyarrow.csv
 from hakg.arrays import Ints
 from hakg.data.files import read_text
 from hakg.data.table import Table, columns_named, locate_columns
-from hakg.data.text import Column, column, equals, joined
+from hakg.data.text import Column, column, equals, joined, tidied
 from hakg.errors import HakgError
 
 SEPARATORS = ",\t;| "
@@ -33,7 +33,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     cells, lines = _regular_rows(body, separator, len(header), header_line + 1) or _irregular_rows(
         body, separator, len(header), header_line + 1, path
     )
-    cells = [pc.utf8_trim_whitespace(values) for values in cells]
+    cells = [(tidied if place in places.values() else pc.utf8_trim_whitespace)(v) for place, v in enumerate(cells)]
     blank = reduce(np.logical_and, (equals(values, "") for values in cells))
     header_again = reduce(np.logical_and, (equals(cells[place], header[place]) for place in places.values()))
     table = Table(str(path), {name: cells[place] for name, place in places.items()}, lines)
@@ -64,14 +64,14 @@ def _find_header(text: str, required: Sequence[str]) -> tuple[int, str, list[str
 
 
 def _regular_rows(body: str, separator: str, width: int, first_line: int) -> tuple[list[Column], Ints] | None:
-    """Arrow is ten times as fast as the csv module, but only where each line is one full row."""
+    """Arrow is much faster than the csv module, but only where each line is one full row."""
     if separator == " " or ' "' in body or body.count('"') % 2:
         return None
     names = [str(place) for place in range(width)]
     try:
         table = pyarrow.csv.read_csv(
             pa.py_buffer(body.encode()),
-            pyarrow.csv.ReadOptions(column_names=names),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )

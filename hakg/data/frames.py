@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hakg.data.assembly import assemble
 from hakg.data.dataset import Dataset
 from hakg.data.formats import native
 from hakg.data.table import Table, locate_columns
-from hakg.data.text import Column, column
+from hakg.data.text import Column, column, tidied
 from hakg.errors import HakgError
 
 
@@ -26,24 +25,32 @@ def _table(frame: pd.DataFrame, role: str, required: Sequence[str], optional: Se
     origin = f"the {role} frame"
     if not isinstance(frame, pd.DataFrame):
         raise HakgError(f"The {role} must be a pandas DataFrame, not {type(frame).__name__}.")
+    frame = frame.reset_index([level for level in frame.index.names if level and level not in frame.columns])
     places = locate_columns([str(label) for label in frame.columns], required, optional, origin)
-    columns = {name: pc.utf8_trim_whitespace(_text(frame.iloc[:, place])) for name, place in places.items()}
+    cells = {name: frame.iloc[:, place] for name, place in places.items()}
+    columns = {name: tidied(_text(_ranked(c) if name == "timestamp" else c)) for name, c in cells.items()}
     table = Table(origin, columns, np.arange(len(frame)), "row").where(frame.notna().any(axis=1).to_numpy())
     if not len(table):
         raise HakgError(f"The {role} frame is empty.")
-    for name, place in places.items():
+    for name, values in cells.items():
         if name != "timestamp":
-            rounded = _may_be_rounded(frame.iloc[table.lines, place])
-            table.refuse(rounded, name, f"the {name} {{value}} is too long for a float to keep. Read ids as text")
+            rounded = _may_be_rounded(values)
+            table.refuse(
+                rounded[table.lines], name, f"the {name} {{value}} is too long for a float to keep. Read ids as text"
+            )
     return table
+
+
+def _ranked(times: pd.Series) -> pd.Series:
+    """Times that are already typed need no parsing, and only their order matters."""
+    typed = pd.api.types.is_float_dtype(times) or pd.api.types.is_datetime64_any_dtype(times)
+    return times.rank(method="dense").astype("Int64") if typed else times
 
 
 def _text(values: pd.Series) -> Column:
     """As a CSV file would spell them, but 7.0 as 7: pandas turns whole numbers into floats at the least excuse."""
     if pd.api.types.is_integer_dtype(values) or isinstance(values.dtype, pd.StringDtype):
         return pa.chunked_array(pa.array(values)).cast(pa.large_string()).combine_chunks().fill_null("")
-    if pd.api.types.is_datetime64_any_dtype(values):
-        return _text(pd.to_datetime(values, utc=True).astype("int64").astype("Int64").mask(values.isna()))
     places, distinct = pd.factorize(values)
     spelt = [int(v) if isinstance(v, float | np.floating) and v.is_integer() else v for v in distinct]
     return column(["", *map(str, spelt)]).take(places + 1)

@@ -36,7 +36,7 @@ def build_knowledge(
         set_aside[reason] += int(unwanted.sum())
         links = links[:, ~unwanted]
 
-    drop((ends < 0).any(axis=0), "triples naming a user or item with no interactions")
+    drop((ends[0] < 0) | (ends[1] < 0), "triples naming a user or item with no interactions")
     links = _sorted(links)
     drop(_repeats(links), "repeated triples merged")
     drop(_restates_interaction(links, interactions), "triples that repeat an interaction")
@@ -83,7 +83,7 @@ def _sorted(links: Ints) -> Ints:
 
 
 def _repeats(sorted_links: Ints) -> Mask:
-    return ~np.diff(sorted_links, axis=1, prepend=-1).any(axis=0)
+    return np.count_nonzero(np.diff(sorted_links, axis=1, prepend=-1), axis=0) == 0
 
 
 def _restates_interaction(links: Ints, interactions: sparse.csr_matrix) -> Mask:

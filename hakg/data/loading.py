@@ -1,5 +1,6 @@
 """Loading a dataset by name, or from a folder whose file names tell its format."""
 
+import os.path
 from pathlib import Path
 
 from hakg.data.assembly import assemble
@@ -25,14 +26,20 @@ def load_dataset(source: str | Path) -> Dataset:
     if isinstance(source, str) and source in NAMED:
         named = NAMED[source]
         return assemble(named.read(fetch(source)), source, named.source, named.terms)
-    folder = Path(source).expanduser()
-    if folder.is_file():
-        raise HakgError(f"{folder} is a file. Give a folder that holds it as interactions.csv.")
-    if not source or not folder.is_dir():
-        raise HakgError(f"{str(source)!r} is neither a folder nor a dataset's name ({', '.join(NAMED)}).")
+    folder = _folder(source)
     for kind, (patterns, read) in FORMATS.items():
         if find_all(folder, *patterns):
             terms = "Those under which its files were obtained."
             return assemble(read(folder), folder.resolve().name, f"{kind} files in {folder}", terms)
     expected = "; ".join(f"{' or '.join(patterns)} ({kind})" for kind, (patterns, _) in FORMATS.items())
     raise HakgError(f"{folder} holds no dataset. Looked for {expected}.")
+
+
+def _folder(source: str | Path) -> Path:
+    """Through os.path, as pathlib raises on an unknown ~user or a name that is too long."""
+    path = os.path.expanduser(source)  # noqa: PTH111
+    if os.path.isfile(path):  # noqa: PTH113
+        raise HakgError(f"{path} is a file. Give its folder, and name a log in our own format interactions.csv.")
+    if not os.path.isdir(path):  # noqa: PTH112
+        raise HakgError(f"{path!r} is neither a folder nor a dataset's name ({', '.join(NAMED)}).")
+    return Path(path)

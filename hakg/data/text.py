@@ -1,6 +1,8 @@
 """Columns of text, held in Arrow: millions of Python strings would be slow and large."""
 
+import unicodedata
 from collections.abc import Iterable
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +11,7 @@ from numpy.typing import NDArray
 
 from hakg.arrays import Ints
 
-Column = pa.LargeStringArray
+Column: TypeAlias = pa.LargeStringArray
 Mask = NDArray[np.bool_]
 
 
@@ -23,6 +25,17 @@ def constant(value: str, length: int) -> Column:
 
 def joined(*columns: Column) -> Column:
     return pa.concat_arrays(columns)
+
+
+def tidied(values: Column) -> Column:
+    """Trimmed, with one spelling of each accent and of the space, so that text that looks the same is the same."""
+    values = pc.utf8_trim_whitespace(values)
+    if pc.all(pc.string_is_ascii(values), min_count=0).as_py():
+        return values
+    encoded = pc.replace_substring(values, "\xa0", " ").dictionary_encode()
+    return column([unicodedata.normalize("NFC", value) for value in encoded.dictionary.to_pylist()]).take(
+        encoded.indices
+    )
 
 
 def equals(values: Column, value: str) -> Mask:

@@ -18,7 +18,8 @@ NUMBER_STYLES = {
     ".": r"[+-]?(\d+|\d{1,3}([,' \x{a0}\x{202f}\x{2019}]\d{3})+)(\.\d*)?([eE][+-]?\d{1,2})?",
     ",": r"[+-]?(\d+|\d{1,3}([.' \x{a0}\x{202f}\x{2019}]\d{3})+)(,\d*)?([eE][+-]?\d{1,2})?",
 }
-CLOCK = r"t?(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?(?:\s*(?:z|utc|gmt))?(?:\s*[+-]\d\d(?::?\d\d)?)?)"
+ZONE = r"(?:\s*(?:z|utc|gmt))?(?:\s*[+-]\d\d(?::?\d\d)?)?"
+CLOCK = r"t?(?P<clock>\d{1,2}:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s*[ap]\.?m\.?)?" + ZONE + ")"
 CLEAR_DATES = ("%Y %m %d", "%d %b %Y", "%b %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y")
 DATE_ORDERS = (("%d %m %Y", "%d %m %y"), ("%m %d %Y", "%m %d %y"), ("%y %m %d",))  # a column keeps to one
 

@@ -8,6 +8,7 @@ from hakg.data.files import find, read_fields, require
 from hakg.data.formats.native import INTERACTION_COLUMNS
 from hakg.data.formats.ratings import read_ratings
 from hakg.data.raw import Log, RawData, Triples
+from hakg.errors import HakgError
 
 RATING_FILES = ("ratings.csv", "ratings.dat", "u.data")
 NO_GENRE = ("", "(no genres listed)", "unknown")
@@ -42,4 +43,6 @@ def _genres(path: Path) -> Iterator[tuple[str, list[str]]]:
             yield item, genres.split("|")
     else:
         for item, *fields in read_fields(path, "|", 5 + len(flags), errors="replace"):
+            if not set(fields[4:]) <= {"0", "1"}:
+                raise HakgError(f"{path}: the line of item {item!r} must end in {len(flags)} genre flags, each 0 or 1.")
             yield item, [genre for genre, flag in zip(flags, fields[4:], strict=True) if flag == "1"]

@@ -28,7 +28,8 @@ def from_tables(interactions: Table, triples: Table | None) -> RawData:
     heads, head_types, tail_types = triples["head"], _types(triples, "head_type"), _types(triples, "tail_type")
     is_item = equals(head_types, UNTYPED) & (places_in(heads, log.items.unique()) >= 0)
     head_types = pc.if_else(is_item, "item", head_types)
-    return RawData(log, Triples(triples.origin, heads, triples["relation"], triples["tail"], head_types, tail_types))
+    relations = pc.utf8_lower(triples["relation"])  # like types, these are words and not ids
+    return RawData(log, Triples(triples.origin, heads, relations, triples["tail"], head_types, tail_types))
 
 
 def _types(triples: Table, name: str) -> Column:
