@@ -5,45 +5,47 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from hakg.data.dataset import Dataset
+    from hakg.data.frames import from_frames
     from hakg.data.graph import Graph
+    from hakg.data.loading import load_dataset
     from hakg.errors import HakgError
+    from hakg.factors import FactorRecommender
     from hakg.model.recommender import HAKG
     from hakg.protocol.evaluation import evaluate, fit
-    from hakg.protocol.recommender import Recommender, Settings, Train
+    from hakg.protocol.recommender import Recommender, RowRecommender, Train
+    from hakg.protocol.settings import Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
     from hakg.training import Batch, TorchRecommender, TrainingSettings
 
-__all__ = [
-    "HAKG",
-    "Batch",
-    "Dataset",
-    "Graph",
-    "HakgError",
-    "Recommender",
-    "Settings",
-    "TorchRecommender",
-    "Train",
-    "TrainingSettings",
-    "evaluate",
-    "fit",
-    "make_split",
-]
-
-# Lightest first: torch takes seconds to import, and redrawing a figure does not need it.
-_MODULES = (
-    "errors",
-    "data.dataset",
-    "data.graph",
-    "protocol.recommender",
-    "protocol.splits",
-    "protocol.evaluation",
-    "training",
-    "model.recommender",
-)
+# Imported on first use: torch takes seconds, and redrawing a figure does not need it.
+_MODULES = {
+    "HAKG": "model.recommender",
+    "Batch": "training",
+    "Dataset": "data.dataset",
+    "FactorRecommender": "factors",
+    "Graph": "data.graph",
+    "HakgError": "errors",
+    "Recommender": "protocol.recommender",
+    "RowRecommender": "protocol.recommender",
+    "Scoring": "protocol.settings",
+    "Settings": "protocol.settings",
+    "SplitSettings": "protocol.settings",
+    "TorchRecommender": "training",
+    "Train": "protocol.recommender",
+    "TrainingSettings": "training",
+    "evaluate": "protocol.evaluation",
+    "fit": "protocol.evaluation",
+    "from_frames": "data.frames",
+    "load_dataset": "data.loading",
+    "make_split": "protocol.splits",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        modules = (import_module(f"hakg.{module}") for module in _MODULES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
-    raise AttributeError(f"module 'hakg' has no attribute {name!r}")
+    if name not in _MODULES:
+        raise AttributeError(f"module 'hakg' has no attribute {name!r}")
+    return getattr(import_module(f"hakg.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_MODULES)

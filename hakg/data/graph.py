@@ -55,8 +55,9 @@ class Graph:
         return by_node[: self.n_users], by_node[self.n_users : self.n_users + self.n_items]
 
     def adjacency(self, head_type: int, tail_type: int) -> sparse.csr_matrix:
-        """Nodes x nodes: one where any relation leads from a node of one type to a node of the other."""
+        """Nodes x nodes: one where any relation leads from a node of one type to another node of the other."""
         kept = (self.node_types[self.heads] == head_type) & (self.node_types[self.tails] == tail_type)
+        kept &= self.heads != self.tails
         return binary_matrix(self.heads[kept], self.tails[kept], (self.n_nodes, self.n_nodes))
 
 

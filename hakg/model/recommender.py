@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from torch import Tensor, nn
+from torch import nn
 
-from hakg.arrays import Floats, Ints
+from hakg.arrays import Ints
 from hakg.model.graph_ops import engine
 from hakg.model.network import HAKGNetwork
 from hakg.model.settings import HAKGSettings
@@ -53,17 +53,5 @@ class HAKG(PathRecommender):
         owner = PathRecommender if self.settings.subgraph else TorchRecommender
         return owner.batches(self, users, items, size, epoch)
 
-    def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
-        return self.sampler.sample(users, items, self.train.seed, epoch, hidden)
-
     def collate(self, users: Ints, items: Ints, paths: Ints) -> Subgraphs:
         return assemble(self.train.graph, users, items, paths)
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self.network(*batch)
-
-    def node_embeddings(self) -> list[tuple[Tensor, int]]:
-        return [(self.network.entity.weight, 0)]
-
-    def embeddings(self) -> tuple[Floats, Floats]:
-        return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())

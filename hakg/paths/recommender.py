@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from torch import Tensor
 
-from hakg.arrays import Ints
+from hakg.arrays import Floats, Ints
+from hakg.paths.sampler import PathSampler
 from hakg.protocol.recommender import Train
 from hakg.training import Batch, TorchRecommender
 
@@ -14,17 +16,32 @@ WINDOW_BYTES = 400_000_000
 
 
 class PathRecommender(TorchRecommender):
+    """The network takes (users, items, context) and has an `entity` embedding with one row a graph node.
+
+    `build` sets `sampler`, unless the subclass has a `find_paths` of its own.
+    """
+
+    sampler: PathSampler
     objective = "pointwise"
     uses_graph = True
     scoring_batch = 512
 
-    @abstractmethod
     def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
         """One row for each pair. No path may link the user directly to the item, or to its `hidden` item."""
+        return self.sampler.sample(users, items, self.train.seed, epoch, hidden)
 
     @abstractmethod
     def collate(self, users: Ints, items: Ints, paths: Ints) -> Any:
         """A batch's context."""
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.network(*batch)
+
+    def node_embeddings(self) -> list[tuple[Tensor, int]]:
+        return [(self.network.entity.weight, 0)]
+
+    def embeddings(self) -> tuple[Floats, Floats]:
+        return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())
 
     def set_up(self, train: Train) -> None:
         super().set_up(train)

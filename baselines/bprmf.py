@@ -1,0 +1,29 @@
+"""BPRMF: matrix factorisation under a pairwise ranking loss."""
+
+from pydantic import Field
+from recbole.model.general_recommender import BPR
+from torch import Tensor
+
+from baselines.bridge import RecBoleRecommender
+from hakg import FactorRecommender, TrainingSettings
+
+
+class BPRMF(FactorRecommender, RecBoleRecommender):
+    """Rendle et al., "BPR: Bayesian Personalized Ranking from Implicit Feedback", UAI 2009.
+
+    RecBole's class, with the paper's L2 penalty, which RecBole lacks. Departs from the paper in using Adam.
+    """
+
+    name = "bprmf"
+    role = "baseline"
+    model = BPR
+    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 3e-2]}
+
+    class Settings(TrainingSettings):
+        embedding_size: int = Field(64, ge=1, le=4096)
+        batch_size: int = Field(2048, ge=1)
+        learning_rate: float = Field(0.002, gt=0)
+        l2: float = Field(1e-2, ge=0)
+
+    def factors(self) -> tuple[Tensor, Tensor]:
+        return self.network.user_embedding.weight, self.network.item_embedding.weight

@@ -1,0 +1,49 @@
+"""EASE: a linear item-to-item model in closed form."""
+
+import numpy as np
+import psutil
+from pydantic import Field
+from scipy.linalg import lapack
+
+from hakg import HakgError, RowRecommender, Settings, Train
+from hakg.arrays import Floats, Ints
+
+_BLOCK = 512
+
+
+class EASE(RowRecommender):
+    """Steck, "Embarrassingly Shallow Autoencoders for Sparse Data", WWW 2019. Solved in single precision."""
+
+    name = "ease"
+    role = "reference"
+    grid = {"l2": [10, 20, 35, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1320, 2000, 4000]}
+
+    class Settings(Settings):
+        l2: float = Field(500, gt=0)
+
+    def fit(self, train: Train) -> None:
+        self.matrix, n_items = train.matrix, train.matrix.shape[1]
+        needed, available = 4 * n_items * (n_items + 6 * _BLOCK), psutil.virtual_memory().available
+        if needed > 0.8 * available:
+            raise HakgError(
+                f"ease needs {needed / 1e9:,.1f} GB for {n_items:,} items, and {available / 1e9:,.1f} GB is free. "
+                "Leave it out with MODELS, or use itemknn or ials."
+            )
+        gram, by_item = np.empty((n_items, n_items), np.float32), train.matrix.T.tocsr()
+        for first in range(0, n_items, _BLOCK):
+            (by_item[first : first + _BLOCK] @ train.matrix).toarray(out=gram[first : first + _BLOCK])
+        gram.flat[:: n_items + 1] += self.settings.l2
+        # Inverted in place. LAPACK sees the transpose, so its upper triangle is our lower one.
+        factor, failed = lapack.spotrf(gram.T, overwrite_a=True)
+        if failed:
+            raise HakgError(f"ease cannot invert its matrix with l2={self.settings.l2:g}. Raise l2.")
+        inverse = lapack.spotri(factor, overwrite_c=True)[0].T
+        for first in range(0, n_items, _BLOCK):
+            rows = slice(first, first + _BLOCK)
+            inverse[rows, first:] += np.triu(inverse[first:, rows].T, 1)
+        inverse /= -inverse.diagonal().copy()
+        np.fill_diagonal(inverse, 0)
+        self.weights = inverse
+
+    def score_all(self, users: Ints) -> Floats:
+        return self.matrix[users] @ self.weights

@@ -1,0 +1,36 @@
+"""ItemKNN: an item scores its similarity to the user's items."""
+
+import numpy as np
+from implicit.nearest_neighbours import all_pairs_knn
+from pydantic import Field
+from scipy import sparse
+
+from hakg import RowRecommender, Settings, Train
+from hakg.arrays import Floats, Ints
+from hakg.threads import thread_count
+
+
+class ItemKNN(RowRecommender):
+    """Deshpande and Karypis, "Item-Based Top-N Recommendation Algorithms", TOIS 2004, on implicit's neighbour search.
+
+    Cosine similarity, with `shrink` added to each item's count so that rare items are trusted less.
+    """
+
+    name = "itemknn"
+    role = "reference"
+    grid = {"neighbours": [20, 50, 200, 800], "shrink": [0, 5, 20, 100]}
+
+    class Settings(Settings):
+        neighbours: int = Field(200, ge=1, le=100_000)
+        shrink: float = Field(5, ge=0)
+
+    def fit(self, train: Train) -> None:
+        self.matrix = train.matrix
+        scale = sparse.diags(np.maximum(1, train.matrix.getnnz(axis=0) + self.settings.shrink) ** -0.5)
+        most = min(self.settings.neighbours + 1, train.matrix.shape[1])  # the item itself is among them
+        nearest = all_pairs_knn((train.matrix @ scale).tocsr(), most, show_progress=False, num_threads=thread_count())
+        nearest = nearest.tocsr().astype(np.float32)
+        self.similarity = (nearest - sparse.diags(nearest.diagonal())).T.tocsr()  # column i: i's neighbours
+
+    def score_all(self, users: Ints) -> Floats:
+        return (self.matrix[users] @ self.similarity).toarray()

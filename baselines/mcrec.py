@@ -1,0 +1,98 @@
+"""MCRec: meta-path instances form a context that gates the user and the item."""
+
+import numpy as np
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+from hakg import Graph, Train, TrainingSettings
+from hakg.arrays import Ints
+from hakg.model.graph_ops import Links, gather
+from hakg.modules import mlp, xavier
+from hakg.paths.instances import InstanceFinder
+from hakg.paths.metapaths import user_item_metapaths
+from hakg.paths.recommender import PathRecommender
+from hakg.warm_start import node_factors
+
+FILTER = 3
+Windows = tuple[Ints, Ints, Ints]
+
+
+class MCRecSettings(TrainingSettings):
+    size: int = Field(128, ge=1, le=4096)
+    mlp: tuple[PositiveInt, ...] = (128, 64)
+    instances: int = Field(5, ge=1, le=100)
+    attribute_types: int = Field(3, ge=0, le=32)
+    factors: int = Field(32, ge=1, le=1024)  # the pre-trained ones that rank instances
+    negatives: int = Field(4, ge=1, le=1000)
+    batch_size: int = Field(256, ge=1)
+
+
+class MCRecNetwork(nn.Module):
+    def __init__(self, graph: Graph, metapaths: int, settings: MCRecSettings) -> None:
+        super().__init__()
+        size, self.item_offset, self.windows_each = settings.size, graph.item_offset, 2 * settings.instances
+        self.entity = nn.Embedding(graph.n_nodes, size)
+        self.filters = nn.ModuleList(nn.Conv1d(size, size, FILTER) for _ in range(metapaths))
+        self.attention = mlp(3 * size, size, 1)
+        self.user_gate, self.item_gate = nn.Linear(2 * size, size), nn.Linear(2 * size, size)
+        self.predict = mlp(3 * size, *settings.mlp, 1)
+        xavier(self)
+        for gate in (self.user_gate, self.item_gate):
+            nn.init.ones_(gate.bias)  # start open
+
+    def forward(self, users: Tensor, items: Tensor, windows: list[Windows]) -> Tensor:
+        indices = [[torch.as_tensor(array, device=users.device) for array in own] for own in windows]
+        wanted = [users, items + self.item_offset, *(entities for entities, _, _ in indices)]
+        user, item, *rows = gather(self.entity.weight, torch.cat(wanted)).split([len(each) for each in wanted])
+        encoded = zip(self.filters, rows, indices, strict=True)
+        contexts = torch.stack([self._encode(layer, own, *where[1:]) for layer, own, where in encoded], 1)
+        ends = torch.cat([user, item], 1)[:, None].expand(-1, len(windows), -1)
+        context = (self.attention(torch.cat([ends, contexts], 2)).softmax(1) * contexts).sum(1)
+        user = self.user_gate(torch.cat([user, context], 1)).relu_() * user
+        item = self.item_gate(torch.cat([item, context], 1)).relu_() * item
+        return self.predict(torch.cat([user, context, item], 1)).squeeze(1)
+
+    def _encode(self, layer: nn.Module, rows: Tensor, starts: Tensor, taps: Tensor) -> Tensor:
+        """Convolve and max-pool. Each entity meets each tap once, and a window that is absent sums to zero."""
+        weight, size = layer.get_parameter("weight"), rows.shape[1]
+        by_tap = torch.addmm(
+            layer.get_parameter("bias").repeat(FILTER) / FILTER, rows, weight.permute(1, 2, 0).flatten(1)
+        )
+        summed = Links(starts, taps, FILTER * len(rows)).weighted_sum(by_tap.view(-1, size), rows.new_ones(len(taps)))
+        return summed.view(-1, self.windows_each, size).max(1).values.relu()
+
+
+class MCRec(PathRecommender):
+    """Hu et al., "Leveraging Meta-path based Context for Top-N Recommendation with A Neural Co-Attention Model", KDD 2018.
+
+    Instances are ranked under SVD factors where the paper uses SVDFeature, and found by a bounded best-first search
+    where it uses priority walks. Paths share the user and item embeddings.
+    """
+
+    name = "mcrec"
+    role = "baseline"
+    Settings = MCRecSettings
+    scoring_batch = 1024
+    grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
+
+    def build(self, train: Train) -> nn.Module:
+        settings = self.settings
+        metapaths = user_item_metapaths(train.graph, settings.attribute_types)
+        self.finder = InstanceFinder(train.graph, metapaths, node_factors(train, settings.factors), settings.instances)
+        return MCRecNetwork(train.graph, len(metapaths), settings)
+
+    def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
+        return self.finder.find(users, items, hidden)
+
+    def collate(self, users: Ints, items: Ints, paths: Ints) -> list[Windows]:
+        return [_windows(users, items + self.train.graph.item_offset, own) for own in paths.transpose(1, 0, 2, 3)]
+
+
+def _windows(users: Ints, items: Ints, inner: Ints) -> Windows:
+    """One meta-path's distinct entities, where each window's taps start, and the taps as entity x FILTER + place."""
+    near, far = inner[:, :, 0], inner[:, :, 1]
+    nodes = np.stack(np.broadcast_arrays(users[:, None], near, far, near, far, items[:, None]), 2).reshape(-1, FILTER)
+    present = np.stack([(near >= 0) & (near != users[:, None]), near >= 0], 2).ravel()
+    entities, places = np.unique(nodes[present], return_inverse=True)
+    return entities, np.append(0, np.cumsum(present) * FILTER), (places * FILTER + np.arange(FILTER)).ravel()

@@ -1,0 +1,75 @@
+"""RKGE: a gated recurrent network reads the entities of each short path."""
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from hakg import Graph, Train, TrainingSettings
+from hakg.arrays import Ints
+from hakg.model.graph_ops import gather
+from hakg.modules import xavier
+from hakg.paths.recommender import PathRecommender
+from hakg.paths.sampler import PathSampler
+
+
+class RKGESettings(TrainingSettings):
+    entity_size: int = Field(32, ge=1, le=4096)
+    hidden_size: int = Field(64, ge=1, le=4096)
+    paths: int = Field(5, ge=1, le=1000)
+    path_length: int = Field(3, ge=2, le=12)
+    batch_size: int = Field(512, ge=1)
+    learning_rate: float = Field(0.005, gt=0)
+
+
+class RKGENetwork(nn.Module):
+    """At each entity e: a = σ(w·[h ; e]), and h ← (1 - a) h + a tanh(W h + H e + b)."""
+
+    def __init__(self, graph: Graph, settings: RKGESettings) -> None:
+        super().__init__()
+        self.entity = nn.Embedding(graph.n_nodes, settings.entity_size)
+        self.from_entity = nn.Linear(settings.entity_size, settings.hidden_size + 1)  # the last output is the gate's
+        self.from_state = nn.Linear(settings.hidden_size, settings.hidden_size + 1, bias=False)
+        self.output = nn.Linear(settings.hidden_size, 1)
+        xavier(self)
+
+    def forward(self, users: Tensor, items: Tensor, context: tuple[Ints, Ints, np.ndarray]) -> Tensor:
+        entities, places, present = (torch.as_tensor(array, device=users.device) for array in context)
+        inputs = self.from_entity(gather(self.entity.weight, entities))
+        # Every path of a pair starts at its user, so that step is taken once.
+        candidate, gate = self._squash(gather(inputs, places[0, :, :1]))
+        state = gate * candidate  # pairs x 1 x hidden
+        for step in range(1, len(places)):
+            candidate, gate = self._squash(gather(inputs, places[step]) + self.from_state(state))
+            state = torch.lerp(state, candidate, gate * present[step, :, :, None])
+        found = present[1, :, :, None]
+        return self.output((state * found).sum(1) / found.sum(1).clamp_min(1)).squeeze(1)
+
+    @staticmethod
+    def _squash(summed: Tensor) -> tuple[Tensor, Tensor]:
+        candidate, gate = summed.split([summed.shape[-1] - 1, 1], -1)
+        return (2 * candidate).sigmoid_() * 2 - 1, gate.sigmoid()  # tanh, by the faster sigmoid
+
+
+class RKGE(PathRecommender):
+    """Sun et al., "Recurrent Knowledge Graph Embedding for Effective Recommendation", RecSys 2018.
+
+    The gate's form is reconstructed. Scores come from the paths, where the authors' release ranks by dot product.
+    """
+
+    name = "rkge"
+    role = "baseline"
+    Settings = RKGESettings
+    scoring_batch = 1024
+    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
+
+    def build(self, train: Train) -> nn.Module:
+        self.sampler = PathSampler(train.graph, self.settings.paths, self.settings.path_length)
+        return RKGENetwork(train.graph, self.settings)
+
+    def collate(self, users: Ints, items: Ints, paths: Ints) -> tuple[Ints, Ints, np.ndarray]:
+        """The distinct entities, then steps x pairs x paths: places among them, and whether the step exists."""
+        links, starts = paths.transpose(2, 0, 1), np.broadcast_to(users[:, None], (1, *paths.shape[:2]))
+        nodes = np.concatenate([starts, self.train.graph.tails[links]])
+        entities, places = np.unique(nodes, return_inverse=True)
+        return entities, places, np.concatenate([links[:1], links]) >= 0
