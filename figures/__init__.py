@@ -1,0 +1,1 @@
+"""A tidy DataFrame in, a figure or a table out. Nothing here imports the other packages."""

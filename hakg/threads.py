@@ -2,6 +2,7 @@
 
 import ctypes
 import platform
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
@@ -19,20 +20,19 @@ def thread_count() -> int:
 
 
 def use_threads(count: int) -> None:
-    import torch
-
+    """Call it after importing the model: one that does not use torch is spared its import."""
     global _threads
     _threads = count
     numba.set_num_threads(min(count, numba.config.NUMBA_NUM_THREADS))
-    torch.set_num_threads(count)
+    if torch := sys.modules.get("torch"):
+        torch.set_num_threads(count)
     threadpool_limits(count)
 
 
 def dedicate_process() -> None:
     """Process-wide settings that speed up training. Call it before any thread starts."""
-    import torch
-
-    torch.set_flush_denormal(True)  # weight decay drives unused rows into slow, subnormal floats
+    if torch := sys.modules.get("torch"):
+        torch.set_flush_denormal(True)  # weight decay drives unused rows into slow, subnormal floats
     if platform.libc_ver()[0] == "glibc":  # keep freed tensors, which would be paged in again at every step
         trim_threshold, mmap_threshold = -1, -3
         ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)

@@ -145,9 +145,10 @@ class TorchRecommender(Recommender):
             users, items, size, share = self._examples(rng, seed)
             batches = self._overlapped(self.batches(users, items, size, number))
         steps, total = -(-len(users) // size), torch.zeros((), device=self.train.device)
+        earliest_stop = min(self.settings.max_epochs, max(number, self.log.best_epoch + self.settings.patience))
         self.network.train()
         for step in range(steps):
-            self.train.progress(f"epoch {number}", step, steps)
+            self.train.progress(f"epoch {number}", (number - 1) * steps + step, earliest_stop * steps)
             with timed(seconds, "sampling"):
                 batch = next(batches)
             with timed(seconds, "training"):

@@ -1,0 +1,1 @@
+"""Profiles, experiments, the run store, the runner and the command line."""

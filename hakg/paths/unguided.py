@@ -79,6 +79,27 @@ def breadth_first(indptr: Ints, tails: Ints, user: int, target: int, length: int
     return found, followed
 
 
+@njit(cache=True, nogil=True)
+def search_size(indptr: Ints, tails: Ints, user: int, target: int, length: int, probes: int) -> float:
+    """Knuth's unbiased estimate of the links that a complete search follows."""
+    nodes = np.empty(length + 1, np.int64)
+    state, total = keyed(np.uint64(user), target), 0.0
+    nodes[0] = user
+    for _ in range(probes):
+        width = 1.0
+        for step in range(length):
+            degree = indptr[nodes[step] + 1] - indptr[nodes[step]]
+            width *= degree
+            total += width
+            if degree == 0:
+                break
+            state += STEP
+            nodes[step + 1] = tails[indptr[nodes[step]] + below(state, degree)]
+            if nodes[step + 1] == target or _contains(nodes, step + 1, nodes[step + 1]):
+                break
+    return total / probes
+
+
 @njit(inline="always")
 def _contains(nodes: Ints, count: int, node: int) -> bool:
     seen = False

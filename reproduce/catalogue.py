@@ -1,0 +1,90 @@
+"""Finding the models: HAKG, every file in baselines/, files named by path, and imported scores."""
+
+import hashlib
+import json
+from difflib import get_close_matches
+from functools import cached_property
+from pathlib import Path
+
+from hakg.errors import HakgError, describe
+from hakg.files import write_atomically
+from reproduce.adapters import BASELINES, HAKG_FILE, Adapter, describe_class, location
+from reproduce.execution.process import Process
+from reproduce.sources import digest, fingerprints
+
+PAPER_ORDER = ["hakg", "mostpop", "bprmf", "neumf", "cke", "fmg", "mcrec", "han", "rkge", "kprn", "kgat"]
+
+
+class Catalogue:
+    """Adapters are imported in another process, so a broken one harms nothing, and described only once per edit."""
+
+    def __init__(self, results: Path, process: Process) -> None:
+        self.results, self.process = results, process
+        self.broken: dict[Path, str] = {}
+        self._described: dict[Path, Adapter] = {}
+
+    @cached_property
+    def installed(self) -> list[Adapter]:
+        """In the paper's order, then the references, then the user's. Broken files are left out and noted."""
+        found: dict[str, Adapter] = {}
+        files = [HAKG_FILE, *(file for file in sorted(BASELINES.glob("*.py")) if file.name[0] not in "_.")]
+        adapters = [adapter for file in files if (adapter := self.attempt(file))]
+        for adapter in sorted(adapters, key=lambda each: self._home(each.name).name != Path(each.file).name):
+            if found.setdefault(adapter.name, adapter) is not adapter:
+                clash = f"the name {adapter.name!r} is taken by {found[adapter.name].file}."
+                self.broken[BASELINES / Path(adapter.file).name] = f"{adapter.file}: {clash}"
+        return sorted(found.values(), key=display_order)
+
+    @property
+    def imported(self) -> list[Adapter]:
+        names = sorted(json.loads(file.read_bytes())["name"] for file in (self.results / "imported").glob("*.json"))
+        return [Adapter(name, name, "") for name in names]
+
+    def add_imported(self, name: str) -> None:
+        write_atomically(self.results / "imported" / f"{digest(name)}.json", json.dumps({"name": name}).encode())
+
+    def find(self, wanted: str) -> Adapter:
+        """By name, or by the path of a .py file."""
+        if wanted.endswith(".py"):
+            file = Path(wanted).expanduser().resolve()
+            if not file.is_file():
+                raise HakgError(f"There is no adapter file {wanted}.")
+            return self._describe(file)
+        home = self._home(wanted.lower())
+        if wanted.isidentifier() and home.is_file() and (adapter := self._describe(home)).name == wanted.lower():
+            return adapter
+        known = {adapter.name: adapter for adapter in (*self.imported, *self.installed)}
+        if wanted in known:
+            return known[wanted]
+        close = get_close_matches(wanted.lower(), known, n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The models: {', '.join(known)}."
+        raise HakgError(" ".join([f"No model is named {wanted!r}. {hint}", *self.broken.values()]))
+
+    def attempt(self, file: Path) -> Adapter | None:
+        try:
+            return self._describe(file)
+        except HakgError as error:
+            self.broken[file] = str(error)
+            return None
+
+    @staticmethod
+    def _home(name: str) -> Path:
+        return HAKG_FILE if name == "hakg" else BASELINES / f"{name}.py"
+
+    def _describe(self, file: Path) -> Adapter:
+        if file not in self._described:
+            try:
+                sources = fingerprints(file)
+                key = digest([sources, hashlib.sha256(file.read_bytes()).hexdigest()])
+                cached = self.results / "cache" / "adapters" / f"{key}.json"
+                if not cached.exists():
+                    write_atomically(cached, json.dumps(self.process.call(describe_class, location(file))).encode())
+            except (HakgError, SyntaxError, ValueError) as error:
+                raise HakgError(f"{location(file)}: {describe(error)}") from None
+            self._described[file] = Adapter(file=location(file), sources=sources, **json.loads(cached.read_bytes()))
+        return self._described[file]
+
+
+def display_order(adapter: Adapter) -> tuple[int, bool, str]:
+    place = PAPER_ORDER.index(adapter.name) if adapter.name in PAPER_ORDER else len(PAPER_ORDER)
+    return place, adapter.role == "added", adapter.name

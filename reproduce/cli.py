@@ -1,0 +1,215 @@
+"""The `hakg` command's flags. Everything else is imported only when a command runs, so that --help is instant."""
+
+import re
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from hakg.errors import HakgError
+
+app = typer.Typer(
+    help="HAKG and its baselines under one leak-free protocol.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _device(text: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", text):
+        raise typer.BadParameter("use auto, cpu, cuda or cuda:N")
+    return text
+
+
+_MODEL, _DATASET = "A model's name, or the path of an adapter's .py file.", "A dataset's name, or a folder."
+Target = Annotated[str, Argument(help="Such as fig4, table3-timing or all. `hakg targets` lists them.")]
+Profile = Annotated[str, Option(help="smoke, quick, cpu, paper, or the path of a .toml file.")]
+OneDataset = Annotated[str, Option("--dataset", help=_DATASET)]
+Datasets = Annotated[list[str] | None, Option("--dataset", help=_DATASET + " May repeat.")]
+Models = Annotated[list[str] | None, Option("--model", help=_MODEL + " May repeat. Paths alone join the usual models.")]
+Focus = Annotated[str | None, Option(help="The model that is highlighted, tested against the rest, ablated and swept.")]
+Seeds = Annotated[int | None, Option(min=1, max=1000, help="Repeat each run with this many seeds.")]
+Results = Annotated[Path, Option(help="The folder of runs and outputs.")]
+Split = Annotated[
+    Literal["auto", "leave-one-out", "ratio"] | None, Option(help="auto: a folder's own, else leave-one-out.")
+]
+Ratio = Annotated[float | None, Option(help="Split at random, with this share for training.")]
+Ranking = Annotated[
+    Literal["sampled", "full"] | None, Option(help="Against sampled negatives, or the whole catalogue.")
+]
+Users = Annotated[int | None, Option(min=1, help="Evaluate a seeded sample of this many users.")]
+Metrics = Annotated[list[str] | None, Option("--metric", help="Such as recall@20. May repeat.")]
+Device = Annotated[str, Option(callback=_device, help="auto, cpu, cuda or cuda:N.")]
+Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to send runs to.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+
+
+def _perform(context: typer.Context, command: str, *arguments: Any, **changes: Any) -> None:
+    from reproduce import commands
+    from reproduce.study import Options, Study
+
+    given = {
+        each.name: context.params[each.name] for each in fields(Options) if context.params.get(each.name) is not None
+    }
+    given["results"] = Path(given.get("results", "results"))
+    with Study(Options(**given | changes)) as study:
+        getattr(commands, command)(study, *arguments)
+
+
+@app.command("plan", help="List the runs that a target needs, which are done or stale, and the time left.")
+@app.command("reproduce", help="Make a figure or table, running only what is not stored yet.")
+def reproduce(
+    context: typer.Context,
+    target: Target,
+    profile: Profile = "quick",
+    datasets: Datasets = None,
+    models: Models = None,
+    focus: Focus = None,
+    seeds: Seeds = None,
+    results: Results = Path("results"),
+    split: Split = None,
+    ratio: Ratio = None,
+    ranking: Ranking = None,
+    users: Users = None,
+    metrics: Metrics = None,
+    sweep: Annotated[str | None, Option(help="For fig-sweep: only this one of the focus model's sweeps.")] = None,
+    trials: Annotated[int, Option(min=1, help="For tune: the most grid points that each model tries.")] = 16,
+    jobs: Annotated[int | None, Option(min=1, help="Trainings at once. They share all cores.")] = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    at_hand: Annotated[
+        bool, Option("--at-hand", help="For reproduce: train nothing; mark gaps and stale runs.")
+    ] = False,
+    as_json: Annotated[bool, Option("--json", help="For plan: print one JSON object.")] = False,
+) -> None:
+    _perform(context, str(context.info_name), target, as_json if context.info_name == "plan" else at_hand)
+
+
+@app.command()
+def run(
+    context: typer.Context,
+    model: Annotated[str, Option(help=_MODEL)],
+    dataset: OneDataset = "ml-100k",
+    profile: Profile = "quick",
+    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The model's seed. The split has its own.")] = 0,
+    assignments: Annotated[list[str] | None, Option("--set", help="A setting as key=value. May repeat.")] = None,
+    results: Results = Path("results"),
+    split: Split = None,
+    ratio: Ratio = None,
+    ranking: Ranking = None,
+    users: Users = None,
+    metrics: Metrics = None,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    as_json: Json = False,
+) -> None:
+    """Train and score one model on one dataset."""
+    _perform(context, "run", model, seed, assignments or [], as_json, datasets=[dataset])
+
+
+@app.command()
+def data(
+    context: typer.Context,
+    dataset: Annotated[str, Argument(help=_DATASET)],
+    split: Split = None,
+    ratio: Ratio = None,
+    as_json: Json = False,
+) -> None:
+    """Show a dataset's card: counts, types, relations, the split, source and terms."""
+    _perform(context, "data", as_json, datasets=[dataset])
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    names: Annotated[list[str] | None, Argument(metavar="[MODEL]...", help=_MODEL + " None: all of them.")] = None,
+    results: Results = Path("results"),
+) -> None:
+    """Test an adapter on planted data, and say what to change."""
+    _perform(context, "check", names or [])
+
+
+@app.command()
+def export(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(help="Where the TSV files go.")],
+    dataset: OneDataset = "ml-100k",
+    profile: Profile = "quick",
+    split: Split = None,
+    ratio: Ratio = None,
+    users: Users = None,
+) -> None:
+    """Write the split and the candidates, for a model that runs elsewhere."""
+    _perform(context, "export", folder, datasets=[dataset])
+
+
+@app.command("import")
+def import_(
+    context: typer.Context,
+    file: Annotated[Path, Argument(help="Columns user, item and score, for every exported candidate.")],
+    name: Annotated[str, Option(help="The model's name in figures.")],
+    dataset: OneDataset = "ml-100k",
+    profile: Profile = "quick",
+    results: Results = Path("results"),
+    split: Split = None,
+    ratio: Ratio = None,
+    users: Users = None,
+) -> None:
+    """Add another program's scores to the comparisons."""
+    _perform(context, "import_", name, file, datasets=[dataset])
+
+
+@app.command()
+def fetch(
+    names: Annotated[list[str] | None, Option("--dataset", help="May repeat. None: all of them.")] = None,
+) -> None:
+    """Download the named datasets into HAKG_DATA, for machines with no network."""
+    from hakg.data import named
+
+    for name in names or named.NAMED:
+        print(f"{name}: {named.fetch(name)}")
+
+
+@app.command()
+def new_baseline(name: str) -> None:
+    """Write a working adapter to start from: into baselines/ in a checkout, and here otherwise."""
+    from reproduce.adapters import BASELINES
+    from reproduce.starter import write_starter
+
+    in_checkout = Path("baselines").resolve() == BASELINES
+    file = write_starter(name, Path("baselines" if in_checkout else "."))
+    then = "make fig4" if in_checkout else f"hakg reproduce fig4 --model {file}"
+    print(f"Wrote {file}. Edit it, run `hakg check {file}`, then `{then}`.")
+
+
+@app.command()
+def publish(
+    context: typer.Context,
+    folder: Annotated[Path, Argument(help="Where the profile's folder goes.")],
+    profile: Profile = "quick",
+    results: Results = Path("results"),
+) -> None:
+    """Copy a profile's PNG, CSV and Markdown outputs, without the runs."""
+    _perform(context, "publish", folder)
+
+
+@app.command()
+def targets() -> None:
+    """List the figures and tables."""
+    from reproduce.targets import TARGETS
+
+    for name, target in TARGETS.items():
+        print(f"  {name:21}{target.title}")
+    print(f"  {'all, report':21}Everything but tune, and one HTML page of it")
+
+
+def main() -> None:
+    try:
+        app()
+    except (HakgError, OSError) as error:
+        sys.exit(f"Error: {error}")

@@ -1,0 +1,159 @@
+"""What each command does, once its flags are parsed."""
+
+import json
+import sys
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from figures import tables
+from hakg.errors import HakgError
+from hakg.files import write_atomically
+from hakg.protocol.metrics import METRICS
+from reproduce import targets
+from reproduce.adapters import check_file
+from reproduce.execution.display import duration
+from reproduce.experiments.captions import caption
+from reproduce.experiments.cells import Cell
+from reproduce.experiments.comparison import CUTOFFS
+from reproduce.experiments.datasets import card_lines, cards
+from reproduce.experiments.summaries import metric_label
+from reproduce.profile import load_profile
+from reproduce.records import Record
+from reproduce.study import Study
+
+out = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
+
+
+def reproduce(study: Study, target: str, at_hand: bool) -> None:
+    made = targets.make(study, target, at_hand)
+    for output in made.outputs.values() if target not in targets.EVERYTHING else ():
+        if output.table:
+            out.print(tables.terminal(output.table), "")
+        out.print(" ".join(output.notes))
+    for files in made.files.values():
+        out.print("Wrote " + ", ".join(map(_shown, files)), soft_wrap=True)
+    _raise_if(made.failures)
+
+
+def plan(study: Study, target: str, as_json: bool) -> None:
+    from reproduce import plan as planning
+
+    steps = planning.plan(study, target)
+    left, counts = planning.seconds_left(study, steps), Counter(step.state for step in steps)
+    unknown = sum(step.seconds is None for step in steps)
+    if as_json:
+        runs = [
+            {"run": str(step.run)} | {key: value for key, value in vars(step).items() if key != "run"} for step in steps
+        ]
+        print(json.dumps({"seconds": left, "unknown": unknown, "runs": runs}))
+    else:
+        out.print(tables.terminal(planning.plan_table(steps)), "")
+        states = ", ".join(f"{counts[state]} {state}" for state in ("done", "stale", "missing"))
+        apart = f", apart from {unknown} whose time is unknown" if unknown else ""
+        out.print(f"{len(steps)} runs: {states}. Time left on this machine: about {duration(left)}{apart}.")
+    _raise_if(list(study.catalogue.broken.values()))
+
+
+def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bool) -> None:
+    (data,) = study.datasets
+    one = replace(study.runs(study.catalogue.find(model), data, dict(map(_setting, assignments)))[0], seed=seed)
+    _raise_if(study.runner().run([one]))
+    record = study.store.get(one)
+    if record is None:
+        raise HakgError(f"No scores of {one.model.name} have been imported for this dataset, protocol and seed.")
+    notes = caption(study, [Cell([one], records=[record])])
+    if not as_json:
+        out.print(f"{one}: {_headline(study, record)}; {duration(sum(record.seconds.values()))}")
+        out.print(" ".join(notes))
+        return
+    metrics = [f"{name}@{cutoff}" for name in METRICS for cutoff in range(1, CUTOFFS + 1)] + study.metrics
+    summary = {
+        "model": one.model.name,
+        "dataset": data.dataset.name,
+        "profile": study.profile.name,
+        "seed": seed,
+        "settings": one.settings,
+        "metrics": {metric: record.ranks.mean(metric) for metric in metrics},
+        "users": len(record.ranks.evaluated),
+        "converged": record.log.converged,
+        "best_epoch": record.log.best_epoch,
+        "validation": [epoch.validation for epoch in record.log.epochs],
+        "engine": record.log.engine,
+        "seconds": sum(record.seconds.values()),
+        "notes": " ".join(notes),
+        "record": str(study.store.path(one)),
+    }
+    print(json.dumps(summary))
+
+
+def data(study: Study, as_json: bool) -> None:
+    (card,) = cards(study)
+    if as_json:
+        print(json.dumps(card))
+    else:
+        first, *rest = map(list, card_lines(card))
+        out.print(tables.terminal(tables.Table(first, rest, text_columns=2)))
+
+
+def check(study: Study, names: list[str]) -> None:
+    small, failures = load_profile("smoke").settings, []
+    for model in map(study.catalogue.find, names) if names else study.catalogue.installed:
+        if not model.file:
+            raise HakgError(f"{model.name} has imported scores and no adapter to check.")
+        out.print(model.name)
+        for finding in study.process.call(check_file, model.file, small.get(model.name, {})):
+            detail = f": {finding.problem}\n        {finding.advice}" if finding.problem else ""
+            out.print(f"  {'FAIL' if finding.problem else 'ok  '}  {finding.check}{detail}", soft_wrap=True)
+            failures += [f"{model.name} fails the check that it {finding.check}."] * bool(finding.problem)
+    _raise_if([*failures, *study.catalogue.broken.values()])
+
+
+def export(study: Study, folder: Path) -> None:
+    from reproduce.exchange import export_split
+
+    out.print("Wrote " + ", ".join(map(_shown, export_split(study, folder))), soft_wrap=True)
+
+
+def import_(study: Study, name: str, file: Path) -> None:
+    from reproduce.exchange import import_scores
+
+    record = import_scores(study, name, file)
+    out.print(f"{name} on {record.dataset}: {_headline(study, record)}. It now joins the comparisons on this data.")
+
+
+def publish(study: Study, folder: Path) -> None:
+    files = [file for file in sorted(study.output.glob("*")) if file.suffix in (".png", ".csv", ".md", ".toml")]
+    if not files:
+        raise HakgError(f"{_shown(study.output)} has no outputs yet.")
+    for file in files:
+        write_atomically(folder / study.profile.name / file.name, file.read_bytes())
+    out.print(f"Copied {len(files)} files to {folder / study.profile.name}.")
+
+
+def _headline(study: Study, record: Record) -> str:
+    return ", ".join(f"{metric_label(metric)} {record.ranks.mean(metric):.4f}" for metric in study.metrics)
+
+
+def _setting(assignment: str) -> tuple[str, Any]:
+    """The value is JSON, or else plain text. `none` lifts a cap."""
+    name, equals, text = (part.strip() for part in assignment.partition("="))
+    if not equals:
+        raise HakgError(f"Write --set as key=value, not {assignment!r}.")
+    words = {"none": None, "true": True, "false": False}
+    try:
+        return name, words[text.lower()] if text.lower() in words else json.loads(text)
+    except ValueError:
+        return name, text
+
+
+def _shown(file: Path) -> str:
+    return str(file.relative_to(Path.cwd()) if file.is_relative_to(Path.cwd()) else file)
+
+
+def _raise_if(failures: list[str]) -> None:
+    if failures:
+        raise HakgError("\n".join(dict.fromkeys(failures)))

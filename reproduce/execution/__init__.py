@@ -1,0 +1,1 @@
+"""Carrying out runs: in local worker processes, or on a Dask cluster."""

@@ -1,0 +1,82 @@
+"""The notes under every figure and table: what was run, and what a reader must know before trusting it."""
+
+from collections.abc import Iterable
+
+from hakg.protocol.splits import describe_split
+from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE, Cell, by_dataset
+from reproduce.study import Study
+from reproduce.tuned import protocol_name
+
+INTERVALS = "Intervals are 95% bootstrap intervals over users."
+_MARKS = {
+    NOT_CONVERGED: "Not converged: its budget ended before early stopping did.",
+    STALE: "Stale: from earlier code or data.",
+    DISTURBED: "Other programs shared the machine, so this time is not comparable.",
+    INCOMPLETE: "Runs are missing.",
+}
+
+
+def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) -> list[str]:
+    seeds = max(len(cell.runs) for cell in cells)
+    share = f", on {study.profile.user_share:.0%} of the users" if study.profile.user_share < 1 else ""
+    notes = [f"Profile {study.profile.name}{share}; {'one seed' if seeds == 1 else f'mean of {seeds} seeds'}."]
+    notes += [f"{name}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
+    notes += own
+    marks = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
+    if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
+        return notes + marks
+    if warm := _labels(cell for cell in cells if cell.runs[0].settings.get("warm_start")):
+        notes.append(f"Warm start from an SVD: {warm}.")
+    if imported := _labels(cell for cell in cells if not cell.model.file):
+        notes.append(f"Scored outside this harness: {imported}.")
+    notes += _tuning(study, cells)
+    if any(cell.model.name == "hakg" for cell in cells):
+        notes.append("HAKG is a reconstruction.")
+    return notes + marks
+
+
+def protocol(cells: list[Cell], ranking: bool = True) -> str:
+    """The split and ranking of one dataset's cells, in words."""
+    run = cells[0].runs[0]
+    splits = {describe_split(run.data.dataset, cell.runs[0].split) for cell in cells}
+    split = splits.pop() if len(splits) == 1 else "random splits by ratio"
+    if not ranking:
+        return split
+    ranks = next((record.ranks for cell in cells for record in cell.records if "above" in record.result), None)
+    most = run.split.negatives if ranks is None else int(ranks.competitors.max())
+    words = [
+        split,
+        "ranked against the whole catalogue" if run.scoring.ranking == "full" else f"{most} negatives a user",
+    ]
+    if ranks is not None:
+        if not ranks.listwise and (short := len(set(ranks.users[ranks.competitors < most].tolist()))):
+            words[1] += f" (fewer for {short:,})"
+        if len({cell.runs[0].split for cell in cells}) == 1:
+            sampled = len(ranks.evaluated) == run.scoring.users
+            words.append(f"{'a seeded sample of ' * sampled}{len(ranks.evaluated):,} users")
+    return "; ".join(words + ["scored on validation"] * (run.scoring.part == "validation"))
+
+
+def _tuning(study: Study, cells: list[Cell]) -> list[str]:
+    found: dict[str, list[Cell]] = {}
+    for cell in (cell for cell in cells if cell.model.defaults):
+        run = cell.runs[0]
+        choice = study.choice(cell.model, run.data, run.split)
+        if choice:
+            same = choice.protocol == protocol_name(run.split, study.scoring)
+            status = "" if same else "tuned under another protocol"
+        elif not study.profile.tuned_on or cell.model.name not in study.profile.settings:
+            status = "not tuned"
+        elif study.profile.tuned_on != cell.dataset:
+            status = f"tuned on other data ({study.profile.tuned_on})"
+        else:
+            usual = (run.split.method != "ratio", study.scoring.ranking) == (True, "sampled")
+            status = "" if usual else "tuned under another protocol"
+        found.setdefault(status, []).append(cell)
+    if len(found) == 1:
+        return [f"Settings were {status}." for status in found if status]
+    return [f"Settings {status}: {_labels(group)}." for status, group in found.items() if status]
+
+
+def _labels(cells: Iterable[Cell]) -> str:
+    return ", ".join(dict.fromkeys(cell.model.label for cell in cells))

@@ -1,0 +1,105 @@
+"""What every experiment is made of: cells of runs going in, and an Output coming out."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from figures.tables import Table
+from hakg.arrays import Floats
+from hakg.errors import HakgError
+from reproduce.adapters import Adapter
+from reproduce.records import Record
+from reproduce.runs import Run
+from reproduce.study import Study
+
+NOT_CONVERGED, STALE, DISTURBED, INCOMPLETE = "†", "‡", "§", "°"
+
+
+class NotApplicable(HakgError):
+    """The chosen models lack what this target shows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Cell:
+    """One model under one condition: a run for each seed, and then the records that there are."""
+
+    runs: list[Run]
+    tags: dict[str, Any] = field(default_factory=dict)  # the condition, as columns of the CSV
+    records: list[Record] = field(default_factory=list)
+    stale: bool = False
+
+    @property
+    def model(self) -> Adapter:
+        return self.runs[0].model
+
+    @property
+    def dataset(self) -> str:
+        return self.runs[0].data.dataset.name
+
+    @property
+    def converged(self) -> bool:
+        return self.runs[0].task == "epoch" or all(record.log.converged for record in self.records)
+
+    @property
+    def marks(self) -> str:
+        disturbed = any(record.disturbed for record in self.records)
+        incomplete = len(self.records) < len(self.runs)
+        return (
+            NOT_CONVERGED * (not self.converged) + STALE * self.stale + DISTURBED * disturbed + INCOMPLETE * incomplete
+        )
+
+    def per_user(self, metric: str) -> Floats:
+        """Averaged over the seeds."""
+        return np.mean([record.ranks.per_user(metric) for record in self.records], axis=0)
+
+    def shares_users_with(self, other: "Cell") -> bool:
+        """False for a gap, or for a stale record of data that has since changed."""
+        sides = [{record.training["data"] for record in cell.records} for cell in (self, other)]
+        return len(sides[0]) == 1 and sides[0] == sides[1]
+
+    def columns(self, study: Study) -> dict[str, Any]:
+        model = self.model
+        return {
+            "dataset": self.dataset,
+            "model": model.name,
+            "label": model.label,
+            "role": model.role,
+            "focus": model.name == study.focus.name,
+            **self.tags,
+            "seeds": len(self.records),
+            "converged": self.converged if self.records else None,
+            "stale": self.stale,
+            "marks": self.marks,
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Output:
+    data: pd.DataFrame  # the CSV
+    notes: list[str]
+    table: Table | None = None  # printed, and written as Markdown and LaTeX unless there is a figure
+    figure: pd.DataFrame | None = None  # for figures.page
+
+
+class Target(NamedTuple):
+    title: str
+    cells: Callable[[Study], list[Cell]]
+    reduce: Callable[[Study, list[Cell]], Output]
+
+
+def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:
+    """Current records if there are any. Otherwise, on request, stale ones of one version of the data."""
+    current = [record for run in cell.runs if (record := study.store.get(run))]
+    if current or not (allow_stale or not cell.model.file):
+        return replace(cell, records=current)
+    old = [found[0] for run in cell.runs if (found := study.store.nearest_stale(run, any_settings=False))]
+    return replace(
+        cell, records=[each for each in old if each.training["data"] == old[0].training["data"]], stale=bool(old)
+    )
+
+
+def by_dataset(cells: list[Cell]) -> dict[str, list[Cell]]:
+    return {name: [cell for cell in cells if cell.dataset == name] for name in dict.fromkeys(c.dataset for c in cells)}

@@ -1,0 +1,58 @@
+"""Figure 7: ten users and their items in each model's embedding space."""
+
+import numpy as np
+import pandas as pd
+
+from hakg.arrays import Floats
+from hakg.protocol.settings import Scoring
+from hakg.protocol.statistics import mean_intervals
+from reproduce.experiments.captions import caption
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.study import Study
+
+
+def _cells(study: Study) -> list[Cell]:
+    models = [model for model in study.models_among("cke", "kprn", "kgat", "hakg") if model.has_embeddings]
+    if not models:
+        raise NotApplicable("None of these models has an embeddings() method.")
+    models.sort(key=lambda model: model.name == study.focus.name)
+    return [
+        Cell(study.runs(model, data, task="embeddings", scoring=Scoring())[:1])
+        for data in study.datasets
+        for model in models
+    ]
+
+
+def silhouettes(cell: Cell) -> Floats:
+    """The mean over each user's points."""
+    result = cell.records[0].result
+    return np.bincount(result["owners"], result["silhouettes"]) / np.bincount(result["owners"])
+
+
+def _reduce(study: Study, cells: list[Cell]) -> Output:
+    rows = []
+    for cell in cells:
+        if not cell.records:
+            rows.append(
+                cell.columns(study) | dict.fromkeys(("owner", "is_user", "x", "y", "silhouette", "low", "high"), np.nan)
+            )
+            continue
+        result, (score,) = cell.records[0].result, mean_intervals(silhouettes(cell)[:, None])
+        about = cell.columns(study) | {"silhouette": score.value, "low": score.low, "high": score.high}
+        for place, (owner, (x, y)) in enumerate(zip(result["owners"], result["places"], strict=True)):
+            point = {"owner": owner, "user": result["user_ids"][owner], "is_user": place < len(result["user_ids"])}
+            rows.append(about | point | {"x": x, "y": y})
+    frame = pd.DataFrame(rows)
+    scores = [
+        f"Silhouette {v:.2f} ({low:.2f} to {high:.2f})" if v == v else ""
+        for v, low, high in frame[["silhouette", "low", "high"]].to_numpy()
+    ]
+    figure = frame.assign(kind="clusters", panel=frame["model"], value=frame["y"], x_label=scores)
+    note = (
+        "t-SNE of ten seeded-random users (outlined) and up to 40 training items each that none of the other nine has. "
+        "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% bootstrap interval over the users."
+    )
+    return Output(frame, caption(study, cells, note, ranking=False), figure=figure)
+
+
+FIG7 = Target("How embeddings cluster by user", _cells, _reduce)

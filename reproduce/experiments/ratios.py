@@ -1,0 +1,45 @@
+"""Figure 6: the focus model and KGAT under random splits by ratio."""
+
+from reproduce.experiments.captions import INTERVALS, caption
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.summaries import compared, metric_label, metric_table, percent
+from reproduce.study import Study
+
+RATIOS = (0.8, 0.85, 0.9, 0.95)
+
+
+def _cells(study: Study) -> list[Cell]:
+    if not (models := study.models_among("hakg", "kgat")):
+        raise NotApplicable("Imported scores cover one split only.")
+    return [
+        Cell(
+            study.runs(model, data, split=study.split.model_copy(update={"method": "ratio", "ratio": ratio})),
+            {"ratio": ratio},
+        )
+        for data in study.datasets
+        for ratio in RATIOS
+        for model in models
+    ]
+
+
+def _reduce(study: Study, cells: list[Cell]) -> Output:
+    focus = {(cell.dataset, cell.tags["ratio"]): cell for cell in cells if cell.model.name == study.focus.name}
+    frame = compared(study, cells, lambda cell: focus.get((cell.dataset, cell.tags["ratio"])))
+    parts = [cell.records[0].result["parts"] if cell.records else None for cell in cells for _ in study.metrics]
+    for place, name in enumerate(("train_share", "validation_share", "test_share")):
+        frame[name] = [sizes[place] / sum(sizes) if sizes else None for sizes in parts]
+    # Against the strongest rival, as in the paper.
+    smallest = frame.sort_values("gain").dropna(subset="gain").drop_duplicates(["dataset", "ratio", "metric"])
+    figure = frame.assign(
+        kind="steps",
+        panel=frame["metric"].map(metric_label),
+        tick=frame["ratio"].map("{:.0%}".format),
+        x_label="Share for training, ρ",
+        annotation=smallest["gain"].map(percent),
+    )
+    note = f"Above each ratio: {study.focus.label}'s relative gain over the best other model shown. A tenth of ρ validates."
+    table = metric_table(figure, {"tick": "ρ", "label": "Model"}, best_within="tick")
+    return Output(frame, caption(study, cells, note, INTERVALS), table, figure)
+
+
+FIG6 = Target("The comparison under splits by ratio", _cells, _reduce)

@@ -1,0 +1,121 @@
+"""Table 3: training times, from runs that had the machine to themselves."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from figures.tables import Table
+from hakg.arrays import Floats
+from reproduce.execution.display import duration
+from reproduce.experiments.captions import caption
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.summaries import GAP, number
+from reproduce.records import Record
+from reproduce.study import Study
+
+
+def on_one_machine(study: Study, cells: list[Cell]) -> list[Cell]:
+    """Times from two machines never meet. Those of another are used if they are complete and ours are not."""
+
+    def on(machine: str) -> list[Cell]:
+        return [replace(cell, runs=[replace(run, machine=machine) for run in cell.runs]) for cell in cells]
+
+    def stored(machine: str) -> bool:
+        return all(study.store.get(run) for cell in on(machine) for run in cell.runs)
+
+    others = sorted(study.store.machines(cells[0].runs[0].task)) if study.options.device == "auto" else []
+    complete = [machine for machine in others if stored(machine)]
+    usable = len(complete) == 1 and all(study.store.is_done(run) for cell in on(complete[0]) for run in cell.runs)
+    return on(complete[0] if usable else study.machine)
+
+
+def machine_note(cells: list[Cell]) -> str:
+    return f"Each run had the machine to itself, after a warm-up: {cells[0].runs[0].machine}."
+
+
+def whole_epochs(record: Record, stages: tuple[str, ...] = ("training", "sampling")) -> Floats:
+    """Each epoch's seconds, scaled up to all the interactions where steps were capped."""
+    return np.array([sum(epoch.seconds[stage] for stage in stages) / epoch.share for epoch in record.log.epochs])
+
+
+def _cells(study: Study) -> list[Cell]:
+    if not (models := study.models_among("bprmf", "neumf", "cke", "kprn", "kgat", "hakg", added=True)):
+        raise NotApplicable("Imported scores have no training time.")
+    return on_one_machine(
+        study, [Cell(study.runs(model, data, task="timing")) for data in study.datasets for model in models]
+    )
+
+
+def times(record: Record) -> dict[str, float]:
+    log = record.log
+    own = {
+        "scoring_seconds": record.seconds["task"],
+        "peak_memory_gb": record.result["peak_memory"] / 1e9,
+        "peak_gpu_memory_gb": record.result["peak_gpu_memory"] / 1e9,
+    }
+    if not log.epochs:
+        return own | {"to_best_seconds": record.seconds["training"]}
+    spent = [epoch.seconds["training"] + epoch.seconds["sampling"] for epoch in log.epochs]
+    return own | {
+        "setup_seconds": log.seconds["setup"],
+        "epoch_seconds": whole_epochs(record).mean(),
+        "sampling_seconds": whole_epochs(record, ("sampling",)).mean(),
+        "epoch_share": log.epochs[0].share,
+        "best_epoch": log.best_epoch,
+        "to_best_seconds": log.seconds["setup"] + sum(spent[: log.best_epoch]),
+        "pairs_per_second": sum(epoch.pairs for epoch in log.epochs) / sum(spent),
+    }
+
+
+_COLUMNS = {
+    "setup_seconds": "Set-up",
+    "epoch_seconds": "Epoch",
+    "sampling_seconds": "of it sampling",
+    "pairs_per_second": "Pairs/s",
+    "best_epoch": "Best epoch",
+    "to_best_seconds": "To best epoch",
+    "scoring_seconds": "Scoring",
+    "peak_memory_gb": "Memory (GB)",
+    "peak_gpu_memory_gb": "GPU (GB)",
+}
+_LAYOUTS = {
+    "pairs_per_second": "{:,.0f}",
+    "best_epoch": "{:.3g}",
+    "peak_memory_gb": "{:.2f}",
+    "peak_gpu_memory_gb": "{:.2f}",
+}
+
+
+def _reduce(study: Study, cells: list[Cell]) -> Output:
+    rows = []
+    for cell in cells:
+        by_seed = pd.DataFrame(map(times, cell.records), columns=[*_COLUMNS, "epoch_share"], dtype=float)
+        spread = {"to_best_spread": by_seed["to_best_seconds"].std(), "machine": cell.runs[0].machine}
+        rows.append(cell.columns(study) | by_seed.mean().to_dict() | spread)
+    frame = pd.DataFrame(rows)
+    shown = [name for name in _COLUMNS if name != "peak_gpu_memory_gb" or frame[name].max() > 0]
+    table = Table(["Dataset", "Model", *(_COLUMNS[name] for name in shown)], text_columns=2)
+    for row in rows:
+        if table.rows and table.rows[-1][0] != row["dataset"]:
+            table.rules.add(len(table.rows))
+        table.rows.append([row["dataset"], row["label"] + row["marks"], *(_text(row, name) for name in shown)])
+    own = [
+        machine_note(cells),
+        "Set-up includes pre-training. An epoch includes negatives, paths and any pass over triples. "
+        "The time to the best epoch includes set-up and leaves out validation. Scoring is of the test candidates.",
+    ]
+    if (frame["epoch_share"] < 1).any():
+        own.append("≈ Extrapolated to a whole epoch from the profile's capped ones, which the best epoch counts.")
+    return Output(frame, caption(study, cells, *own), table)
+
+
+def _text(row: dict[str, float], name: str) -> str:
+    if name in _LAYOUTS or np.isnan(row[name]):
+        return number(row[name], _LAYOUTS.get(name, GAP))
+    extrapolated = name in ("epoch_seconds", "sampling_seconds") and row["epoch_share"] < 1
+    spread = f" ± {duration(row['to_best_spread'])}" if name == "to_best_seconds" and row["to_best_spread"] >= 0 else ""
+    return "≈ " * extrapolated + duration(row[name]) + spread
+
+
+TABLE3 = Target("Training time", _cells, _reduce)
