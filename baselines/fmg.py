@@ -29,7 +29,7 @@ class FMGSettings(TrainingSettings):
 
 
 class Machine(nn.Module):
-    """A second-order factorisation machine over x = [user's factors ; item's factors], one group a meta-graph and side."""
+    """A factorisation machine over x = [user's factors ; item's factors], with a group a meta-graph and side."""
 
     user_features: Tensor
     item_features: Tensor
@@ -56,7 +56,7 @@ class Machine(nn.Module):
 
     def group_lasso(self) -> Tensor:
         groups = self.linear.numel() // self.rank
-        return sum(weights.view(groups, -1).norm(dim=1) for weights in (self.linear, self.pairwise)).sum()  # type: ignore[union-attr]
+        return (self.linear.view(groups, -1).norm(dim=1) + self.pairwise.view(groups, -1).norm(dim=1)).sum()
 
     def _side(self, side: int, features: Tensor) -> tuple[Tensor, Tensor]:
         summed = features @ self.pairwise[side]
@@ -89,7 +89,8 @@ class FMG(FactorRecommender):
 
     def loss(self, batch: Batch) -> Tensor:
         users, items, renumbered = distinct_rows(batch)
-        ranking = self.ranking_loss(*self.network(users, items), renumbered, 0.0)
+        user_vectors, item_vectors = self.network(users, items)
+        ranking = self.ranking_loss(user_vectors, item_vectors, renumbered, 0.0)
         return ranking + self.settings.lasso * self.network.group_lasso()
 
     def weight_decay(self) -> float:
@@ -113,13 +114,14 @@ def factorise_observed(matrix: sparse.csr_matrix, settings: FMGSettings, seed: i
     rank, rng = settings.rank, np.random.default_rng(seed)
     sides, (rows, columns) = (matrix, matrix.T.tocsr()), np.triu_indices(rank)
     masks = [side.sign() for side in sides]
-    left, right = np.zeros(0), 1 + rng.standard_normal((matrix.shape[1], rank), np.float32)
+    left = right = 1 + rng.standard_normal((matrix.shape[1], rank), np.float32)
     for turn in range(2 * ALS_SWEEPS):
         grams = np.empty((sides[turn % 2].shape[0], rank, rank))
         grams[:, rows, columns] = grams[:, columns, rows] = masks[turn % 2] @ (right[:, rows] * right[:, columns])
         solved = np.linalg.solve(grams + settings.ridge * np.eye(rank), (sides[turn % 2] @ right)[:, :, None])
         left, right = right, solved[:, :, 0].astype(np.float32)
-    return tuple(side @ np.linalg.eigh(side.T.astype(float) @ side)[1] for side in (left, right))  # type: ignore[return-value]
+    users, items = (side @ np.linalg.eigh(side.T.astype(float) @ side)[1] for side in (left, right))
+    return users, items
 
 
 def _standardised(features: Floats) -> Floats:

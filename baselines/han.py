@@ -112,7 +112,7 @@ class HAN(FactorRecommender):
 
 
 def sample_neighbours(graph: Graph, metapath: MetaPath, most: int, rng: np.random.Generator) -> Ints:
-    """For each node of the first type: itself, then the distinct nodes that walks along the meta-path reach most often."""
+    """For each node of the first type: itself, then the nodes that walks along the meta-path reach most often."""
     own, matrices = np.flatnonzero(graph.node_types == metapath[0]), steps(graph, metapath)
     blocks = []
     for origins in np.array_split(own[:, None], -(-len(own) * most // 250_000)):

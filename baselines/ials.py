@@ -23,8 +23,8 @@ class IALS(Recommender):
 
     class Settings(Settings):
         factors: int = Field(64, ge=1, le=4096)
-        l2: float = Field(30, gt=0)
-        confidence: float = Field(2, gt=0)  # an interaction's weight; every other pair weighs 1
+        l2: float = Field(10, gt=0)
+        confidence: float = Field(5, gt=0)  # an interaction's weight; every other pair weighs 1
         iterations: int = Field(20, ge=1)
 
     def fit(self, train: Train) -> None:

@@ -1,6 +1,7 @@
 """KGAT: attentive propagation over the whole joint graph."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from baselines.bridge import RecBoleRecommender
+from baselines.bridge.aggregator import aggregate
 from baselines.bridge.transr import Triples, TripleSampler, project
 from hakg import Batch, FactorRecommender, Train, TrainingSettings
 from hakg.factors import distinct_rows
@@ -43,7 +45,8 @@ class KGAT(FactorRecommender, RecBoleRecommender):
         l2: float = Field(1e-5, ge=0)
 
     def build(self, train: Train) -> nn.Module:
-        network, graph = super().build(train), train.graph
+        network: Any = super().build(train)
+        graph = train.graph
         self.log.engine = engine(train.device)
         self.links = Links(self.tensor(graph.indptr), self.tensor(graph.tails), graph.n_nodes)
         self.triples = TripleSampler(*self.view.joint_triples(), graph.n_nodes, train.device)
@@ -77,8 +80,7 @@ class KGAT(FactorRecommender, RecBoleRecommender):
             last, around = layer is layers[-1], self.links.weighted_sum(states, self.attention)
             if last:  # no later layer reads the other nodes
                 states, around = chosen(states), chosen(around)
-            summed = functional.leaky_relu_(layer.W1(states + around))
-            states = layer.message_dropout(summed + functional.leaky_relu_(layer.W2(states * around)))
+            states = aggregate(layer, states, around)
             outputs.append(functional.normalize(states if last else chosen(states)))
         return torch.cat(outputs, 1)
 

@@ -44,7 +44,7 @@ class KPRNNetwork(nn.Module):
         self.path_score = mlp(hidden, hidden // 2, 1)
         self.no_path = nn.Parameter(torch.zeros(1))
         xavier(self)
-        self.reader.bias_ih_l0.data[hidden : 2 * hidden] = 1  # type: ignore[index]  # start by remembering the user
+        self.reader.get_parameter("bias_ih_l0").data[hidden : 2 * hidden] = 1  # start by remembering the user
 
     def forward(self, users: Tensor, items: Tensor, tree: PrefixTree) -> Tensor:
         ends = torch.as_tensor(tree.ends, device=users.device)
@@ -56,7 +56,7 @@ class KPRNNetwork(nn.Module):
 
     def _read(self, tree: PrefixTree) -> Tensor:
         """The LSTM's last output on every distinct path."""
-        to_gates, recurrent, *biases = self.reader.all_weights[0]
+        to_gates, recurrent, bias, other_bias = self.reader.all_weights[0]
         size, device = recurrent.shape[1], recurrent.device
         from_state, memory = recurrent.new_zeros(1, 4 * size), recurrent.new_zeros(1, size)
         if not tree.levels:
@@ -69,7 +69,9 @@ class KPRNNetwork(nn.Module):
         ended = []
         for level, own in zip(tree.levels, steps.split([len(level.entities) for level in tree.levels]), strict=True):
             inputs, parents = (torch.as_tensor(rows, device=device) for rows in (level.inputs, level.parents))
-            output, memory = lstm(functional.linear(own, to_gates, sum(biases)), inputs, from_state, memory, parents)
+            output, memory = lstm(
+                functional.linear(own, to_gates, bias + other_bias), inputs, from_state, memory, parents
+            )
             going_on, finished = output.split([level.going_on, len(output) - level.going_on])
             from_state, memory = functional.linear(going_on, recurrent), memory[: level.going_on]
             ended.append(finished)

@@ -64,7 +64,7 @@ class MCRecNetwork(nn.Module):
 
 
 class MCRec(PathRecommender):
-    """Hu et al., "Leveraging Meta-path based Context for Top-N Recommendation with A Neural Co-Attention Model", KDD 2018.
+    """Hu et al., "Leveraging Meta-path based Context for Top-N Recommendation", KDD 2018.
 
     Instances are ranked under SVD factors where the paper uses SVDFeature, and found by a bounded best-first search
     where it uses priority walks. Paths share the user and item embeddings.

@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 
 from figures import panels, style
 
-_NOTE_SIZE, _NOTE_WIDTH = 6, 150
+_NOTE_SIZE, _NOTE_WIDTH = 6, 155
 
 
 def render(frame: pd.DataFrame, notes: list[str]) -> dict[str, bytes]:
@@ -35,7 +35,7 @@ def draw(frame: pd.DataFrame, notes: list[str]) -> Figure:
     columns = max(map(len, grid))
     with_legend = len(looks) > 1 and "clusters" not in set(frame["kind"])
     labels = [panels.short(look.label) + panels.marks(frame[frame["model"] == model]) for model, look in looks.items()]
-    legend_columns = max(1, min(8, len(labels), int(96 / (5 + max(map(len, labels))))))
+    legend_columns = max(1, min(8, len(labels), int(108 / (4.5 + max(map(len, labels))))))
     width = style.PAGE_WIDTH if columns > 1 or len(looks) > 3 else style.PAGE_WIDTH * 0.55
     note = textwrap.fill(" ".join(notes), int(_NOTE_WIDTH * width / style.PAGE_WIDTH))
     note_height = 0.08 + 0.105 * (note.count("\n") + 1)

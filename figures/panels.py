@@ -1,6 +1,6 @@
 """The kinds of panel. Each draws its rows of the frame on one Axes."""
 
-import textwrap
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -59,7 +59,7 @@ def steps(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     axes.grid(False, axis="x")
     if "annotation" in rows:
         axes.margins(y=0.16)
-        for tick, text in rows.loc[rows["annotation"].fillna("") != "", ["tick", "annotation"]].to_numpy():
+        for tick, text in rows[["tick", "annotation"]].dropna().to_numpy():
             axes.text(places[tick], 0.99, text, transform=axes.get_xaxis_transform(), ha="center", va="top", fontsize=6)
 
 
@@ -99,21 +99,21 @@ def heat(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
 
 def clusters(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     """Points by owner. The large outlined point of each kind is the user."""
-    for owner, own in rows.dropna(subset="value").groupby("owner"):
+    for _, own in rows.dropna(subset="value").groupby("owner"):
         kind = int(own["owner"].iloc[0]) % len(GROUP_COLOURS)
         for is_user, points in own.groupby("is_user"):
             size, edge = (42, 0.8) if is_user else (7, 0)
-            look = {"color": GROUP_COLOURS[kind], "marker": GROUP_MARKERS[kind], "edgecolors": "black"}
-            axes.scatter(points["x"], points["value"], s=size, linewidths=edge, zorder=3 + is_user, label=owner, **look)
+            look: dict[str, Any] = {"color": GROUP_COLOURS[kind], "marker": GROUP_MARKERS[kind], "edgecolors": "black"}
+            axes.scatter(points["x"], points["value"], s=size, linewidths=edge, zorder=3 + is_user, **look)
     axes.set(xticks=[], yticks=[], ylabel="", xlabel=rows["x_label"].iloc[0])
-    axes.xaxis.label.set_size(6.5)
+    axes.xaxis.label.set_fontsize(6.5)
     axes.spines[:].set(visible=True, color="#BBBBBB")
 
 
 def power_law(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     """Measured points and their fitted line, on logarithmic axes."""
     look = looks[rows["model"].iloc[0]]
-    axes.plot(rows["x"], rows["value"], **look.line() | {"linestyle": "none"})
+    axes.plot(rows["x"], rows["value"], **look.line(linestyle="none"))
     axes.plot(rows["x"], rows["fitted"], color=look.colour, linewidth=0.8)
     if rows["value"].notna().any():
         axes.set(xscale="log", yscale="log")
@@ -124,8 +124,7 @@ def power_law(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
             [f"{y:,.3g}" if y < 100 else f"{y:,.0f}" for y in heights],
         )
         axes.minorticks_off()
-    note = textwrap.fill(rows["annotation"].iloc[0] + marks(rows), 48)
-    axes.text(0.03, 0.97, note, transform=axes.transAxes, va="top")
+    axes.text(0.03, 0.97, rows["annotation"].iloc[0] + marks(rows), transform=axes.transAxes, va="top")
 
 
 KINDS = {panel.__name__: panel for panel in (curves, epochs, steps, ranking, heat, clusters, power_law)}

@@ -51,7 +51,7 @@ class Look(NamedTuple):
     role: str
     focus: bool
 
-    def line(self) -> dict[str, Any]:
+    def line(self, **changes: Any) -> dict[str, Any]:
         """Keywords for Axes.plot. References are dashed and hollow, to set them apart from the paper's baselines."""
         reference = self.role == "reference"
         return {
@@ -63,7 +63,7 @@ class Look(NamedTuple):
             "linestyle": (0, (3, 1.5)) if reference else "-",
             "linewidth": FOCUS_WIDTH if self.focus else 0.75,
             "zorder": 4 if self.focus else 3,
-        }
+        } | changes
 
 
 def looks(frame: pd.DataFrame) -> dict[str, Look]:

@@ -1,5 +1,6 @@
 """HAKG, and the protocol under which it is compared with other recommenders."""
 
+import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,10 @@ if TYPE_CHECKING:
     from hakg.protocol.settings import Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
     from hakg.training import Batch, TorchRecommender, TrainingSettings
+
+# OpenMP's idle threads spin for milliseconds by default. Beside any other busy program that makes training a hundred
+# times slower. It is read when torch loads.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Imported on first use: torch takes seconds, and redrawing a figure does not need it.
 _MODULES = {

@@ -69,7 +69,7 @@ class _FusedRankingLoss(torch.autograd.Function):
         return torch.tensor(_loss_and_gradients(*arrays, np.float32(l2)))
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         gradients, ctx.gradients = ctx.gradients, None  # handed over, so that autograd need not copy them
         return *(each if grad == 1 else each * grad for each in gradients), None, None, None
 
@@ -96,4 +96,4 @@ def _loss_and_gradients(
                 by_item[i, k] += decay * item_table[i, k] - push * user_table[u, k]
             for k in range(user_table.shape[1]):
                 by_item[j, k] += decay * item_table[j, k] + push * user_table[u, k]
-    return total * share
+    return float(total * share)

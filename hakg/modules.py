@@ -1,5 +1,6 @@
 """Small torch pieces that several models share."""
 
+import math
 from itertools import pairwise
 
 import torch
@@ -27,9 +28,22 @@ class Dropout(nn.Module):
         super().__init__()
         self.dropped = min(round(share * 2**16), 2**16 - 1)
 
+    @property
+    def threshold(self) -> int:
+        """An element is kept if its draw is at least this."""
+        return self.dropped * self.training - 2**15
+
+    @property
+    def scale(self) -> float:
+        return 2**16 / (2**15 - self.threshold)
+
+    def draws(self, *shape: int, device: torch.device) -> Tensor:
+        words = torch.empty(-(-math.prod(shape) // 4), dtype=torch.int64, device=device)
+        filled = words.random_(-(2**63), None) if self.scale > 1 else words.zero_()
+        return filled.view(torch.int16)[: math.prod(shape)].view(shape)
+
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.dropped):
+        if self.scale == 1:
             return values
-        words = torch.empty(-(-values.numel() // 4), dtype=torch.int64, device=values.device).random_(-(2**63), None)
-        draws = words.view(torch.int16)[: values.numel()].view(values.shape).to(values.dtype)
-        return values * draws.ge_(self.dropped - 2**15).mul_(2**16 / (2**16 - self.dropped))
+        draws = self.draws(*values.shape, device=values.device).to(values.dtype)
+        return values * draws.ge_(self.threshold).mul_(self.scale)

@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -19,6 +19,8 @@ from hakg.protocol.recommender import Epoch, FitLog, Recommender, Train, timed
 from hakg.protocol.settings import Settings
 from hakg.rng import seed_of
 from hakg.warm_start import node_factors
+
+T = TypeVar("T")
 
 
 class TrainingSettings(Settings):
@@ -96,7 +98,7 @@ class TorchRecommender(Recommender):
         order = np.argsort(items, kind="stable")  # work done for an item is then shared
         scores = np.empty(len(users), np.float32)
         with torch.no_grad():
-            batches = self._overlapped(self.batches(users[order], items[order], self.scoring_batch, 0))
+            batches = self.overlapped(self.batches(users[order], items[order], self.scoring_batch, 0))
             scores[order] = torch.cat([self.forward(batch) for batch in batches]).cpu().numpy() if len(users) else []
         return scores
 
@@ -138,12 +140,11 @@ class TorchRecommender(Recommender):
 
     def train_epoch(self, number: int) -> Epoch:
         """One epoch, without validation. Its draws depend on the seed and its number only, so a resumed run repeats."""
-        seed, seconds = seed_of(self.train.seed, number), dict[str, float]()
-        rng = np.random.default_rng(seed)
-        torch.manual_seed(int(seed))
+        seconds, rng = dict[str, float](), np.random.default_rng([self.train.seed, number, 2])
+        torch.manual_seed(int(seed_of(self.train.seed, number)))
         with timed(seconds, "sampling"):
-            users, items, size, share = self._examples(rng, seed)
-            batches = self._overlapped(self.batches(users, items, size, number))
+            users, items, size, share = self.examples(number)
+            batches = self.overlapped(self.batches(users, items, size, number))
         steps, total = -(-len(users) // size), torch.zeros((), device=self.train.device)
         earliest_stop = min(self.settings.max_epochs, max(number, self.log.best_epoch + self.settings.patience))
         self.network.train()
@@ -152,15 +153,15 @@ class TorchRecommender(Recommender):
             with timed(seconds, "sampling"):
                 batch = next(batches)
             with timed(seconds, "training"):
-                total += self._step(self.loss(batch))
+                total += self.step(self.loss(batch))
         with timed(seconds, "training"):
             for loss in self.extra_losses(rng, share):
-                self._step(loss)
+                self.step(loss)
             self._settle()
             mean_loss = total.item() / steps  # waits for the GPU, so the time is complete
         return Epoch(0.0, mean_loss, len(users), share, seconds)
 
-    def _step(self, loss: Tensor) -> Tensor:
+    def step(self, loss: Tensor) -> Tensor:
         self.optimiser.zero_grad()
         loss.backward()
         self.optimiser.step()
@@ -171,16 +172,18 @@ class TorchRecommender(Recommender):
         with torch.no_grad():
             self.refresh()
 
-    def _examples(self, rng: np.random.Generator, seed: np.uint64) -> tuple[Ints, Ints, int, float]:
+    def examples(self, epoch: int) -> tuple[Ints, Ints, int, float]:
         """Shuffled pairs, the pairs in a step, and the share of the interactions that they cover."""
-        matrix, settings = self.train.matrix, self.settings
+        matrix, settings, seed = self.train.matrix, self.settings, seed_of(self.train.seed, epoch)
         group, n_items = 1 + settings.negatives, matrix.shape[1]
         per_step = max(1, settings.batch_size // (settings.negatives if self.objective == "ranking" else group))
         owners = groups_of(matrix.indptr)
         usable = np.flatnonzero((np.diff(matrix.indptr) < n_items)[owners])  # a user who saw it all has no negative
         if not len(usable):
             raise HakgError(f"{self.name} cannot train: every user has interacted with every item.")
-        drawn = rng.permutation(usable)[: settings.epoch_steps and settings.epoch_steps * per_step]
+        drawn = np.random.default_rng(seed).permutation(usable)[
+            : settings.epoch_steps and settings.epoch_steps * per_step
+        ]
         negatives = independent_negatives(matrix.indptr, matrix.indices, n_items, owners[drawn], group - 1, seed)
         items = np.column_stack([matrix.indices[drawn], negatives]).ravel()
         return np.repeat(owners[drawn], group), items, per_step * group, len(drawn) / len(usable)
@@ -194,14 +197,15 @@ class TorchRecommender(Recommender):
             rows = torch.from_numpy(factors[table.shape[1]][first : first + len(table)]).to(table.device)
             table.data.copy_(torch.where(rows.any(1, keepdim=True), rows * self.settings.warm_scale, table.data))
 
-    def _overlapped(self, batches: Iterator[Batch]) -> Iterator[Batch]:
-        return batches if self.train.device == "cpu" else prefetched(batches)
+    def overlapped(self, work: Iterator[T]) -> Iterator[T]:
+        """On a GPU, the CPU prepares the next element meanwhile."""
+        return work if self.train.device == "cpu" else prefetched(work)
 
 
-def prefetched(batches: Iterator[Batch]) -> Iterator[Batch]:
-    """The same batches, each prepared on another thread while the one before is in use."""
+def prefetched(work: Iterator[T]) -> Iterator[T]:
+    """The same elements, each prepared on another thread while the one before is in use."""
     with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (batch := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield batch
+        coming = pool.submit(next, work, None)
+        while (ready := coming.result()) is not None:
+            coming = pool.submit(next, work, None)
+            yield ready

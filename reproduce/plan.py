@@ -49,8 +49,8 @@ def plan(study: Study, wanted: str) -> list[Step]:
         reason = stale[1] if stale else "the machine was shared" if study.store.get(run) else ""
         has_weights = run.training_key in trained or (study.store.folder(run) / "weights.safetensors").exists()
         trained.add(run.training_key)
-        probe = probes.get(probed[key]) if key in probed else None
-        seconds = _estimate(study, run, probe, stale[0] if stale else None, has_weights and run.task not in ALONE)
+        measured = probes.get(probed[key]) if key in probed else None
+        seconds = _estimate(study, run, measured, stale[0] if stale else None, has_weights and run.task not in ALONE)
         steps.append(Step(run, name, condition, "stale" if reason else "missing", reason, seconds))
     return steps
 
@@ -94,7 +94,7 @@ def _estimate(study: Study, run: Run, probe: Record | None, earlier: Record | No
     if run.task == "subgraphs":
         return 10 * _SMALL_TASK_SECONDS + _SUBGRAPH_SECONDS_PER_PAIR * len(run.data.dataset.users) * run.data.share
     if probe is None:
-        return earlier and sum(earlier.seconds.values()) * earlier.environment["threads"] ** _THREAD_GAIN
+        return sum(earlier.seconds.values()) * earlier.environment["threads"] ** _THREAD_GAIN if earlier else None
     cost = {name: seconds * probe.environment["threads"] ** _THREAD_GAIN for name, seconds in probe.result.items()}
     task = cost["scoring"] if run.task in ("score", "timing") else _SMALL_TASK_SECONDS
     if not run.model.on_shared_loop or has_weights:

@@ -43,5 +43,5 @@ def add_choices(file: Path, choices: list[Choice], lock: Path) -> None:
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock):
         merged = {choice.subject: choice.model_dump() for choice in (*read_choices(file), *choices)}
-        heading = "# Chosen on validation by `make tune`, and used by later runs. Delete an entry to go back to the profile.\n\n"
+        heading = "# Chosen on validation by `make tune`. Delete an entry to go back to the profile.\n\n"
         write_atomically(file, (heading + tomli_w.dumps({"tuned": list(merged.values())})).encode())

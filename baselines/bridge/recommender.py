@@ -29,7 +29,6 @@ class RecBoleRecommender(TorchRecommender):
     def __init_subclass__(cls) -> None:
         if "model" not in vars(cls):
             return
-        cls.label = vars(cls).get("label", "")
         cls.objective = "ranking" if cls.model.input_type == InputType.PAIRWISE else "pointwise"
         cls.uses_graph = cls.model.type == ModelType.KNOWLEDGE
         if cls.Settings is TrainingSettings:

@@ -55,7 +55,7 @@ class _Grouped(torch.autograd.Function):
         return _grouped_product(vectors, matrices, counts)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
         vectors, matrices = ctx.saved_tensors
         by_matrices = torch.zeros_like(matrices)
         for part, by_part, out in zip(vectors.split(ctx.counts), grad.split(ctx.counts), by_matrices, strict=False):

@@ -56,7 +56,7 @@ class _FusedGRU(torch.autograd.Function):
         return result
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
         from_input, _, state, _ = ctx.saved_tensors
         by_input, by_from_state = from_input.new_empty(from_input.shape), from_input.new_empty(from_input.shape)
         by_state = grad.new_empty(grad.shape)
@@ -76,7 +76,7 @@ class _FusedLSTM(torch.autograd.Function):
         return results
 
     @staticmethod
-    def backward(ctx: Any, by_output: Tensor, by_next: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, by_output: Tensor, by_next: Tensor) -> tuple[Tensor | None, ...]:
         from_input, inputs, _, memory, rows = ctx.saved_tensors
         by_gates, by_memory = memory.new_empty(len(rows), from_input.shape[1]), by_next.new_empty(by_next.shape)
         _lstm_backward(*as_arrays(*ctx.saved_tensors, by_output, by_next, by_gates, by_memory))

@@ -126,7 +126,7 @@ class _WeightedSum(torch.autograd.Function):
         return links.sum_forward(values, weights)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor | None, None]:
         (values, weights), links = ctx.saved_tensors, ctx.links
         by_weights = row_dots(grad, links.targets, values, links.sources) if ctx.needs_input_grad[1] else None
         return links.sum_backward(grad, weights), by_weights, None
@@ -139,7 +139,7 @@ class _Gather(torch.autograd.Function):
         return table.index_select(0, rows)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return scatter_sum(grad, ctx.rows, ctx.n_rows), None
 
 

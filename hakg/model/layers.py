@@ -58,9 +58,9 @@ class Propagation(nn.Module):
 
     @staticmethod
     def _gate(cell: nn.GRUCell, states: Tensor, sent: Tensor, weights: Tensor, messages: Messages) -> Tensor:
-        if messages.node_rows is None:
+        if 3 * len(sent) > 2 * messages.links.n_targets:
             from_input = functional.linear(messages.links.weighted_sum(sent, weights), cell.weight_ih)
-        else:  # the first layer has fewer messages than nodes, so transform before summing
+        else:  # with far fewer messages than nodes, it is cheaper to transform before summing
             from_input = messages.links.weighted_sum(functional.linear(sent, cell.weight_ih), weights)
         from_state = functional.linear(states, cell.weight_hh, cell.bias_hh)
         return gru(from_input.add_(cell.bias_ih), from_state, states, messages.node_rows)

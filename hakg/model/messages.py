@@ -35,7 +35,7 @@ class _Fused(torch.autograd.Function):
         return sent, appeal
 
     @staticmethod
-    def backward(ctx: Any, by_sent: Tensor, by_appeal: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, by_sent: Tensor, by_appeal: Tensor) -> tuple[Tensor | None, ...]:
         (senders, kinds, query, sent), (n_senders, n_kinds) = ctx.saved_tensors, ctx.sizes
         by_sum = torch.empty_like(sent)
         _backward(*as_arrays(query, sent, by_sent, by_appeal, by_sum))

@@ -1,5 +1,7 @@
 """HAKG from entity embeddings to a logit. docs/models.md says which formulas are reconstructed."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -34,34 +36,24 @@ class HAKGNetwork(nn.Module):
         if subgraphs is None:
             ends = gather(self.entity.weight, torch.stack([users, items + self.item_offset], 1))
             return self.predict(ends.flatten(1)).squeeze(1)
-        batch = Subgraphs(*(torch.as_tensor(array, device=users.device) for array in subgraphs))  # type: ignore[arg-type]
-        return self._predict(*batch)  # type: ignore[arg-type]
-
-    def _predict(
-        self,
-        pair_starts: Tensor,
-        entities: Tensor,
-        node_entities: Tensor,
-        link_starts: Tensor,
-        link_messages: Tensor,
-        message_nodes: Tensor,
-        message_relations: Tensor,
-        link_first_messages: Tensor,
-        first_message_entities: Tensor,
-        first_message_relations: Tensor,
-    ) -> Tensor:
-        rows = gather(self.entity.weight, entities)
-        states = self._initial_states(rows, self.node_types[entities])
-        first_links = Links(link_starts, link_first_messages, len(first_message_entities))
-        first = Messages(first_links, first_message_entities, first_message_relations, node_entities)
-        later = Messages(Links(link_starts, link_messages, len(message_nodes)), message_nodes, message_relations, None)
+        batch: Any = Subgraphs._make(torch.as_tensor(array, device=users.device) for array in subgraphs)
+        rows = gather(self.entity.weight, batch.entities)
+        states = self._initial_states(rows, self.node_types[batch.entities])
+        first_links = Links(batch.link_starts, batch.link_first_messages, len(batch.first_message_entities))
+        first = Messages(first_links, batch.first_message_entities, batch.first_message_relations, batch.node_entities)
+        later = Messages(
+            Links(batch.link_starts, batch.link_messages, len(batch.message_nodes)),
+            batch.message_nodes,
+            batch.message_relations,
+            None,
+        )
         for depth, layer in enumerate(self.layers):
             states = layer(states, None if self.relation is None else self.relation.weight, later if depth else first)
         nodes = torch.arange(len(states), device=states.device)
-        summary = self.readout(states, Links(pair_starts, nodes, len(nodes)))
-        end_nodes = torch.stack([pair_starts[:-1], pair_starts[:-1] + 1])
+        summary = self.readout(states, Links(batch.pair_starts, nodes, len(nodes)))
+        end_nodes = torch.stack([batch.pair_starts[:-1], batch.pair_starts[:-1] + 1])
         propagated = self.settings.ends == "propagated"
-        user, item = gather(states, end_nodes) if propagated else gather(rows, node_entities[end_nodes])
+        user, item = gather(states, end_nodes) if propagated else gather(rows, batch.node_entities[end_nodes])
         return self.predict(torch.cat([user, summary, item], 1)).squeeze(1)
 
     def _initial_states(self, rows: Tensor, types: Tensor) -> Tensor:

@@ -25,11 +25,11 @@ class PrefixTree(NamedTuple):
 
 def prefix_tree(graph: Graph, users: Ints, paths: Ints) -> PrefixTree:
     links = np.pad(paths.reshape(-1, paths.shape[2]), ((0, 0), (0, 1)), constant_values=-1)
-    ends, levels, ended = np.full(len(links), -1), [], 0
+    ends, levels, ended = np.full(len(links), -1), list[Level](), 0
     live = np.flatnonzero(links[:, 0] >= 0)
     entities, parents = users[live // paths.shape[1]].astype(np.int64), np.zeros(len(live), np.int64)
     while len(live):
-        link = links[live, len(levels)]
+        link = links[:, len(levels)][live]
         relations = np.where(link >= 0, graph.relations[link], graph.n_relations).astype(np.int64)
         steps, inputs = np.unique(relations * graph.n_nodes + entities, return_inverse=True)
         width = len(links)

@@ -53,12 +53,16 @@ class PathRecommender(TorchRecommender):
         hidden = np.repeat(items[::group], group) if epoch else items
         nothing = self.find_paths(users[:0], items[:0], items[:0], epoch)
         window = size * max(1, WINDOW_BYTES // (size * nothing.itemsize * int(np.prod(nothing.shape[1:]))))
-        for start in range(0, len(users), window):
-            part = slice(start, start + window)
-            paths = self._window(users[part], items[part], hidden[part], epoch)
+        parts = [slice(start, start + window) for start in range(0, len(users), window)]
+        windows = (self._window(users[part], items[part], hidden[part], epoch) for part in parts)
+        for part, paths in zip(parts, self.overlapped(windows), strict=True):
             for first in range(0, len(paths), size):
-                pairs = users[part][first : first + size], items[part][first : first + size]
-                yield Batch(*map(self.tensor, pairs), self.collate(*pairs, paths[first : first + size]))
+                own_users, own_items, own_paths = (
+                    each[first : first + size] for each in (users[part], items[part], paths)
+                )
+                yield Batch(
+                    self.tensor(own_users), self.tensor(own_items), self.collate(own_users, own_items, own_paths)
+                )
 
     def _window(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
         if epoch:

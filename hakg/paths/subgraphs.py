@@ -78,9 +78,9 @@ def _assemble(tails: Ints, relations: Ints, n_graph: int, users: Ints, items: In
                     entity_node[entity], node_entities[n_nodes] = n_nodes, entity
                     node_link[n_nodes], node_message[n_nodes] = -1, -1
                     n_nodes += 1
-                node = entity_node[entity]
+                node = int(entity_node[entity])
                 for back in range(2 if path >= 0 else 0):
-                    receiver, sender = (np.int64(node), previous) if back else (previous, np.int64(node))
+                    receiver, sender = (node, previous) if back else (previous, node)
                     relation, known = relations[link] ^ back, n_messages
                     message, n_messages = _find_or_add(
                         node_message, message_next, message_relations, sender, relation, n_messages
@@ -92,7 +92,7 @@ def _assemble(tails: Ints, relations: Ints, n_graph: int, users: Ints, items: In
                         message_nodes[message], message_firsts[message] = sender, first
                         first_entities[first] = node_entities[sender]
                     _, pair_links = _find_or_add(node_link, link_next, link_keys, receiver, message, pair_links)
-                previous = np.int64(node)
+                previous = node
         for node in range(start, n_nodes):
             link_starts[node] = n_links
             entry = node_link[node]

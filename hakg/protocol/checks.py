@@ -51,7 +51,7 @@ def check_adapter(adapter: type[Recommender], settings: dict[str, Any] | None = 
         (
             "repeats under a seed",
             subject.repeats,
-            "Seed every generator from train.seed, as in np.random.default_rng(train.seed), and keep no state on the class.",
+            "Seed every generator, as in np.random.default_rng(train.seed), and keep no state on the class.",
         ),
         (
             "learns a planted pattern",

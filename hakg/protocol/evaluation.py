@@ -1,6 +1,7 @@
 """Fitting a model on a split, and ranking its held-out items in bounded memory."""
 
 import random
+import sys
 from collections.abc import Callable
 from copy import deepcopy
 from functools import lru_cache, partial
@@ -46,6 +47,8 @@ def fit(
     # Adapters, and RecBole's classes, may draw from the global generators.
     random.seed(seed)
     np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
     start = perf_counter()
     matrix, knowledge = deepcopy((split.train, split.dataset.knowledge))  # a model may change them in place
     model.fit(Train(matrix, knowledge, validate, seed, device, checkpoints, progress))
@@ -108,7 +111,7 @@ def _rank_catalogue(model: Recommender, split: Split, part: str, block: Ints) ->
     users = np.repeat(block, shape[1])
     table = model.score_all(block.copy())
     if table is None:
-        scores = np.zeros(len(users))
+        scores: Floats = np.zeros(len(users))
         items = np.tile(np.arange(shape[1]), len(block))[listed]
         scores[listed] = checked_scores(model.name, model.score(users[listed], items), items.shape)
     else:

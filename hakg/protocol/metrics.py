@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -49,7 +50,7 @@ class Ranks:
             return self._of_first_held_out(_gains(name, cutoff))
         cumulative = np.concatenate([[0], np.cumsum(_gains(name, cutoff))])
         first, last = np.minimum(self.above, cutoff), np.minimum(self.above + self.ties + 1, cutoff)
-        totals = np.bincount(self._rows, (cumulative[last] - cumulative[first]) / (self.ties + 1))
+        totals: Any = np.bincount(self._rows, (cumulative[last] - cumulative[first]) / (self.ties + 1))
         counts = np.bincount(self._rows)
         if self.listwise and name == "ndcg":
             return totals / cumulative[np.minimum(counts, cutoff)]

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
@@ -68,7 +68,7 @@ class FitLog:
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "FitLog":
-        return cls(**fields | {"epochs": [Epoch(**epoch) for epoch in fields["epochs"]]})
+        return replace(cls(**fields), epochs=[Epoch(**epoch) for epoch in fields["epochs"]])
 
 
 @contextmanager

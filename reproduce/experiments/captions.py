@@ -22,7 +22,7 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) ->
     notes = [f"Profile {study.profile.name}{share}; {'one seed' if seeds == 1 else f'mean of {seeds} seeds'}."]
     notes += [f"{name}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
     notes += own
-    marks = [f"{mark} {meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
+    marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
         return notes + marks
     if warm := _labels(cell for cell in cells if cell.runs[0].settings.get("warm_start")):

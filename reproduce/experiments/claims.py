@@ -210,9 +210,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             judged = dict(zip(("part_verdict", "reason"), part.judge(), strict=True))
             rows.append(about | part.estimate._asdict() | {"least": part.least, "most": part.most} | judged)
     rule = (
-        "A claim holds if every part's interval lies in the stated range on every dataset, and is contradicted if one lies "
-        "wholly outside. A part that rests on a run that has not converged is undecided. Bootstrap intervals are 95% after "
-        "Bonferroni's correction for a claim's parts; those of times in claims 10 and 12 are plain 95% intervals."
+        "A claim holds if every part's interval lies in the stated range on every dataset, and is contradicted if "
+        "one lies wholly outside. A part that rests on a run that has not converged is undecided. Bootstrap intervals "
+        "are 95% after Bonferroni's correction for a claim's parts; those in claims 10 and 12 are plain 95% ones."
     )
     main = [cell for cell in cells if cell.tags["source"] == "main"]
     return Output(pd.DataFrame(rows), caption(study, main, rule), table)

@@ -50,7 +50,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     figure = frame.assign(kind="clusters", panel=frame["model"], value=frame["y"], x_label=scores)
     note = (
         "t-SNE of ten seeded-random users (outlined) and up to 40 training items each that none of the other nine has. "
-        "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% bootstrap interval over the users."
+        "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% bootstrap interval over users."
     )
     return Output(frame, caption(study, cells, note, ranking=False), figure=figure)
 

@@ -37,7 +37,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         x_label="Share for training, ρ",
         annotation=smallest["gain"].map(percent),
     )
-    note = f"Above each ratio: {study.focus.label}'s relative gain over the best other model shown. A tenth of ρ validates."
+    note = f"Above each ratio: {study.focus.label}'s gain over the best other model. A tenth of ρ validates."
     table = metric_table(figure, {"tick": "ρ", "label": "Model"}, best_within="tick")
     return Output(frame, caption(study, cells, note, INTERVALS), table, figure)
 

@@ -22,14 +22,14 @@ def scaling_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
     model = model or study.focus
     if not model.on_shared_loop:
         raise NotApplicable(f"{model.name} does not train on the shared loop.")
-    size = next((name for name in ("entity_size", "embedding_size", "size") if name in model.defaults), None)
+    size: str = next((name for name in ("entity_size", "embedding_size", "size") if name in model.defaults), "")
     once, fields, cells = {"max_epochs": 1, "validation_users": 1}, {"task": "epoch", "scoring": Scoring()}, []
     for data in study.datasets:
         for share in SHARES:  # whole epochs: to extrapolate from a cap would assume the answer
             runs = study.runs(model, replace(data, share=data.share * share), once | {"epoch_steps": None}, **fields)
             cells.append(Cell(runs[:1], {"against": "interactions"}))
         steps = min(SIZE_STEPS, study.runs(model, data)[0].settings["epoch_steps"] or SIZE_STEPS)
-        for width in SIZES if size else ():
+        for width in SIZES if size else []:
             cells.append(
                 Cell(
                     study.runs(model, data, once | {"epoch_steps": steps, size: width}, **fields)[:1], {"against": size}
@@ -77,8 +77,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         ],
     )
     own_notes = (
-        f"{cells[0].model.label}. Left: whole epochs with sampling, on nested shares of the users. Right: without sampling, "
-        f"extrapolated from at most {SIZE_STEPS} steps. Exponents are least-squares slopes with 95% t intervals."
+        f"{cells[0].model.label}. By interactions: whole epochs with sampling, on nested shares of the users. "
+        f"By size: without sampling, extrapolated from at most {SIZE_STEPS} steps. "
+        "Exponents are least-squares slopes with 95% t intervals."
     )
     return Output(frame, caption(study, cells, own_notes, machine_note(cells), ranking=False), figure=figure)
 

@@ -55,9 +55,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     settings = cells[0].runs[0].settings
     note = (
         f"For every training interaction, with paths of up to {settings['path_length']} links. Walks stop at "
-        f"K = {settings['paths']} paths, and BFS and DFS list all of them. All four are compiled, and only guided walks are "
-        "also charged for assembly. ≈ Extrapolated from 100 pairs: blind walks under a cap, so a lower bound; "
-        "searches from their rate under a cap and Knuth's estimate of their size."
+        f"K = {settings['paths']} paths, and BFS and DFS list all of them. All four are compiled, and only "
+        "guided walks are charged for assembly. ≈ Extrapolated from 100 pairs: blind walks under a cap, "
+        "so a lower bound; searches from their rate under a cap and Knuth's estimate of their size."
     )
     return Output(pd.DataFrame(rows), caption(study, cells, note, machine_note(cells), ranking=False), table)
 

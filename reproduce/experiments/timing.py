@@ -31,7 +31,7 @@ def on_one_machine(study: Study, cells: list[Cell]) -> list[Cell]:
 
 
 def machine_note(cells: list[Cell]) -> str:
-    return f"Each run had the machine to itself, after a warm-up: {cells[0].runs[0].machine}."
+    return f"One run at a time, after a warm-up, on {cells[0].runs[0].machine}."
 
 
 def whole_epochs(record: Record, stages: tuple[str, ...] = ("training", "sampling")) -> Floats:

@@ -61,9 +61,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         f"Profile {study.profile.name}.",
         *(f"{name}: {protocol(own)}." for name, own in by_dataset(cells).items()),
     ]
-    notes.append(
-        "Each model tries its grid and the profile's own point. Later runs use the choices in tuned.toml. † Not converged."
-    )
+    notes.append("Each model tries its grid and the profile's own point. Later runs use tuned.toml. † Not converged.")
     return Output(pd.DataFrame(rows), notes, table)
 
 

@@ -1,0 +1,122 @@
+"""What every model must do. A file saved in baselines/ is tested here with no other edit."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from hakg import SplitSettings, TorchRecommender, evaluate, fit, make_split
+from hakg.data.planted import communities, private_directors
+from hakg.protocol.checks import check_adapter
+from reproduce.adapters import BASELINES, HAKG_FILE, load_class, location
+from reproduce.profile import load_profile
+
+FILES = [HAKG_FILE, *(file for file in sorted(BASELINES.glob("*.py")) if not file.name.startswith("_"))]
+MODELS = {model.name: model for model in (load_class(location(file)) for file in FILES)}
+NEURAL = [name for name, model in MODELS.items() if issubclass(model, TorchRecommender)]
+SMALL = load_profile("smoke").settings
+PAIRS = np.divmod(np.arange(0, 144 * 146, 37), 146)
+
+
+def small(name, **settings):
+    budget = {"max_epochs": 3, "epoch_steps": 3, "batch_size": 128, "validation_users": 10} if name in NEURAL else {}
+    return MODELS[name](**SMALL.get(name, {}) | budget | settings)
+
+
+def trained_scores(name, split, **options):
+    model = small(name)
+    fit(model, split, **options)
+    return model.score(*PAIRS)
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_it_passes_hakg_check(name):
+    """Which includes learning a planted pattern."""
+    assert [finding for finding in check_adapter(MODELS[name], SMALL.get(name, {})) if finding.problem] == []
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_changing_only_the_test_items_changes_no_score(name, planted):
+    dataset, items = communities(), planted.dataset.items.copy()
+    items[dataset.times == dataset.times.max()] = dataset.n_items - 1 - np.arange(dataset.n_users) % 2
+    order = np.lexsort((items, dataset.users))
+    other = make_split(replace(dataset, items=items[order], times=dataset.times[order]))
+    assert (other.test != planted.test).nnz == 2 * dataset.n_users
+    assert (trained_scores(name, other) == trained_scores(name, planted)).all()
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_an_interrupted_run_resumes_to_the_same_result(name, planted, tmp_path):
+    stages = []
+
+    def interrupt(stage, done, total):
+        if stage == "epoch 3" and done == 7:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fit(small(name), planted, checkpoints=tmp_path, progress=interrupt)
+    resumed, whole = small(name), small(name)
+    fit(resumed, planted, checkpoints=tmp_path, progress=lambda stage, *_: stages.append(stage))
+    fit(whole, planted)
+    assert set(stages) == {"epoch 3"}
+    assert [epoch.loss for epoch in resumed.log.epochs] == [epoch.loss for epoch in whole.log.epochs]
+    assert (resumed.score(*PAIRS) == whole.score(*PAIRS)).all()
+
+    stages.clear()
+    reloaded = trained_scores(name, planted, checkpoints=tmp_path, progress=lambda stage, *_: stages.append(stage))
+    assert not stages and (reloaded == whole.score(*PAIRS)).all()
+    assert (trained_scores(name, planted, seed=1) != reloaded).any()
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_user_who_has_seen_every_item_hangs_nothing(name, random_dataset):
+    dataset = random_dataset(0)
+    others = dataset.users > 0
+    users, items = np.append(np.zeros(9, int), dataset.users[others]), np.append(np.arange(9), dataset.items[others])
+    split = make_split(replace(dataset, users=users, items=items, times=None), SplitSettings(negatives=100))
+    model = small(name)
+    fit(model, replace(split, train=split.seen["test"]))
+    ranks = evaluate(model, split)
+    assert (ranks.users[0], ranks.competitors[0], ranks.per_user("hit@1")[0]) == (0, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "solves"),
+    [
+        ("hakg", {}, True),
+        ("hakg", {"subgraph": False}, False),
+        ("mcrec", {}, True),
+        ("rkge", {}, True),
+        ("kprn", {}, True),
+    ],
+)
+def test_data_that_only_the_graph_can_solve(name, changes, solves):
+    split, model = make_split(private_directors()), small(name, epoch_steps=None, learning_rate=0.005, **changes)
+    fit(model, split)
+    hit = evaluate(model, split).mean("hit@10")
+    assert hit > 0.95 if solves else hit < 0.2
+
+
+@pytest.mark.parametrize("name", [name for name, model in MODELS.items() if model.grid and model.role != "added"])
+def test_every_grid_has_as_many_valid_trials_as_hakgs(name):
+    grid = MODELS[name].grid
+    assert np.prod([len(values) for values in grid.values()]) == 16
+    assert all(getattr(MODELS[name](**{key: value}).settings, key) == value for key in grid for value in grid[key])
+
+
+@pytest.mark.parametrize("name", NEURAL)
+def test_the_code_that_a_gpu_runs_trains_to_the_same_scores(name, planted, monkeypatch):
+    """On the CPU: torch's operations in place of DGL's and the fused kernels, and batches from another thread."""
+    expected = trained_scores(name, planted)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: False))
+    monkeypatch.setattr("hakg.model.graph_ops.engine", lambda device: "torch")
+    np.testing.assert_allclose(trained_scores(name, planted, device="cpu:0"), expected, atol=0.02 * expected.std())
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", NEURAL)
+def test_cuda_agrees_with_the_cpu(name, planted, tmp_path):
+    on_gpu = trained_scores(name, planted, device="cuda", checkpoints=tmp_path)
+    on_cpu = trained_scores(name, planted, checkpoints=tmp_path)  # the same weights
+    np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-3, atol=1e-4)

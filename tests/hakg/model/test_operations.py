@@ -1,0 +1,89 @@
+"""Each fast or device-specific operation against torch's own."""
+
+import pytest
+import torch
+from torch import nn
+
+from baselines.bridge.transr import project
+from hakg.factors import _FusedRankingLoss, portable_ranking_loss
+from hakg.model import cells, graph_ops, messages
+from hakg.modules import Dropout
+
+
+def leaves(*shapes, scale=1.0):
+    torch.manual_seed(0)
+    return [(scale * torch.randn(shape)).requires_grad_() for shape in shapes]
+
+
+@pytest.fixture
+def links():
+    """Targets 1 and 4 have no links, and source 3 is unused."""
+    return graph_ops.Links(torch.tensor([0, 3, 3, 4, 8, 8]), torch.tensor([0, 2, 2, 1, 4, 0, 1, 2]), 5)
+
+
+@pytest.mark.parametrize("engine", ["dgl", "torch"])
+def test_softmax_on_each_engine(links, engine, monkeypatch, assert_same_gradients):
+    if engine == "dgl" and graph_ops.import_dgl() is None:
+        pytest.skip("DGL has no wheel for this Python")
+    monkeypatch.setattr(graph_ops, "engine", lambda device: engine)
+    logits, mix = leaves((8, 3), (8, 3))
+    expected = torch.cat([part.softmax(0) for part in logits.split([3, 1, 4])])
+    assert_same_gradients(links.softmax(logits + 200) * mix, expected * mix, [logits])
+
+
+def test_weighted_sum_and_gather(links, assert_same_gradients):
+    values, weights, mix = leaves((5, 7), (8,), (5, 7))
+    dense = torch.zeros(5, 5).index_put((links.targets, links.sources), weights, accumulate=True)
+    assert_same_gradients(links.weighted_sum(values, weights) * mix, dense @ values * mix, [values, weights])
+    rows = torch.tensor([4, 4, 0, 2, 4])
+    assert_same_gradients(graph_ops.gather(values, rows) * mix, values[rows] * mix, [values])
+
+
+@pytest.mark.parametrize("gru", [cells.gru, cells.portable_gru])
+@pytest.mark.parametrize("scale", [1, 30])
+def test_gru(gru, scale, assert_same_gradients):
+    inputs, state, mix = leaves((6, 19), (4, 19), (6, 19))
+    cell, rows = nn.GRUCell(19, 19), torch.tensor([0, 3, 3, 1, 0, 3])
+    halves = scale * inputs @ cell.weight_ih.T + cell.bias_ih, state @ cell.weight_hh.T + cell.bias_hh
+    expected = cell(scale * inputs, state[rows])
+    assert_same_gradients(gru(*halves, state, rows) * mix, expected * mix, [inputs, state, *cell.parameters()], 1e-3)
+
+
+@pytest.mark.parametrize("lstm", [cells.lstm, cells.portable_lstm])
+def test_lstm(lstm, assert_same_gradients):
+    inputs, state, memory, mix = leaves((3, 5), (4, 19), (4, 19), (2, 6, 19))
+    cell, steps, rows = nn.LSTMCell(5, 19), torch.tensor([2, 0, 0, 1, 2, 2]), torch.tensor([0, 3, 3, 1, 0, 3])
+    ours = lstm(inputs @ cell.weight_ih.T + cell.bias_ih, steps, state @ cell.weight_hh.T + cell.bias_hh, memory, rows)
+    expected = cell(inputs[steps], (state[rows], memory[rows]))
+    assert_same_gradients(
+        torch.stack(ours) * mix, torch.stack(expected) * mix, [inputs, state, memory, *cell.parameters()]
+    )
+
+
+def test_fused_messages(assert_same_gradients):
+    by_sender, by_kind, query = tensors = leaves((4, 19), (2, 19), (19,))
+    arguments = by_sender, torch.tensor([3, 0, 3]), by_kind, torch.tensor([0, 1, 1]), query
+    ours, theirs = (compose(*arguments) for compose in (messages.compose, messages.portable_compose))
+    assert_same_gradients(ours[0] * ours[1][:, None], theirs[0] * theirs[1][:, None], tensors)
+
+
+@pytest.mark.parametrize("scale", [0.3, 8])
+def test_fused_ranking_loss(scale, assert_same_gradients):
+    tables = leaves((4, 19), (6, 19), scale=scale)
+    arguments = *tables, torch.tensor([1, 3, 1]), torch.tensor([[0, 2, 2], [2, 5, 0], [4, 3, 5]]), 0.02
+    assert_same_gradients(3 * _FusedRankingLoss.apply(*arguments), 3 * portable_ranking_loss(*arguments), tables)
+
+
+def test_grouped_projection(assert_same_gradients):
+    vectors, matrices, mix = leaves((5, 3, 4), (5, 4 * 2), (5, 3, 2))
+    expected = vectors @ matrices.view(5, 4, 2)[[1, 1, 3, 3, 3]]
+    assert_same_gradients(project(vectors, matrices, [0, 2, 0, 3]) * mix, expected * mix, [vectors, matrices])
+
+
+def test_dropout_keeps_the_mean_and_is_off_in_evaluation():
+    torch.manual_seed(0)
+    ones, dropout = torch.ones(501, 401), Dropout(0.3)
+    dropped = dropout(ones)
+    assert dropped.unique().tolist() == pytest.approx([0, 1 / 0.7], rel=1e-4)
+    assert [dropped.view(-1)[k::4].mean().item() for k in range(4)] == pytest.approx([1] * 4, abs=0.015)
+    assert dropout.eval()(ones) is ones

@@ -1,0 +1,140 @@
+import subprocess
+import sys
+import tomllib
+
+import pandas as pd
+import pytest
+
+from hakg import HakgError
+from reproduce.adapters import check_settings, load_class
+from reproduce.profile import BUILT_IN, load_profile
+from reproduce.sources import ROOT
+from reproduce.targets import TARGETS
+
+
+def test_help_imports_nothing_heavy():
+    code = "import sys, reproduce.cli; print({'numpy', 'pandas', 'torch', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_the_bundled_dataset_and_mostpop(space):
+    card = space.json("data", "ml-100k")
+    assert (card["users"], card["items"], card["interactions"], card["users_evaluated"]) == (943, 1682, 100_000, 943)
+    result = space.json("run", "--model", "mostpop", "--dataset", "ml-100k", "--profile", "quick")
+    assert (
+        result["metrics"]["hit@10"] == pytest.approx(0.42, abs=0.03) and result["converged"] and result["seconds"] > 0
+    )
+    assert {f"{name}@{n}" for name in ("hit", "ndcg", "mrr") for n in range(1, 16)} <= result["metrics"].keys()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("reproduce", "fig44"), "Did you mean 'fig4'"),
+        (("run", "--model", "absent.py"), "no adapter file absent.py"),
+        (("run", "--model", "one.py", "--set", "powr=2"), "Did you mean 'power'"),
+        (("run", "--model", "one.py", "--set", "power=much"), "power='much'"),
+        (("run", "--model", "one.py", "--set", "power"), "key=value"),
+        (("run", "--model", "one.py", "--ratio", "80"), "ratio=80"),
+        (("run", "--model", "one.py", "--metric", "auc"), "Unknown metric"),
+        (("run", "--model", "one.py", "--profile", "fast"), "cpu, paper, quick, smoke"),
+        (("data", "nowhere"), "neither a folder nor"),
+        (("new-baseline", "../x"), "cannot be the name"),
+    ],
+)
+def test_bad_input_gets_a_message_before_any_work(space, arguments, message):
+    space.adapter("one.py")
+    assert message in space.hakg(*arguments, fails=True) and space.fits() == []
+
+
+def test_make_passes_its_variables_as_text():
+    variables = ["PROFILE=smoke", r"DATASETS=my\ data it's", "MODELS=$(shell,true);x", "SEEDS=3"]
+    line = subprocess.check_output(["make", "-sn", "-o", ".venv/installed", "fig4", *variables], cwd=ROOT, text=True)
+    words = subprocess.check_output(["sh", "-c", "printf '%s\\n' " + line], text=True).splitlines()
+    flags = [
+        "--profile",
+        "smoke",
+        "--dataset",
+        "my data",
+        "--dataset",
+        "it's",
+        "--model",
+        "$(shell,true);x",
+        "--seeds",
+        "3",
+    ]
+    assert words == [".venv/bin/hakg", "reproduce", "fig4", *flags]
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_make_has_every_target_and_lists_it(target):
+    assert f"reproduce {target} " in subprocess.check_output(["make", "-n", target], cwd=ROOT, text=True)
+    assert target in subprocess.check_output(["make", "help"], cwd=ROOT, text=True)
+
+
+@pytest.mark.parametrize("name", [file.stem for file in BUILT_IN.glob("*.toml")])
+def test_built_in_profiles_have_valid_settings(name):
+    profile = load_profile(name)
+    for model, settings in [*profile.settings.items(), *(pair for own in profile.on.values() for pair in own.items())]:
+        file = "hakg/model/recommender.py" if model == "hakg" else f"baselines/{model}.py"
+        on_loop = hasattr(load_class(file), "train_epoch")
+        assert check_settings(file, (profile.shared | profile.sweeps if on_loop else {}) | settings) is None
+
+
+def test_a_profile_extends_another(tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "quick"\n[settings.hakg]\nlayers = 3\n')
+    mine = load_profile(str(tmp_path / "mine.toml"))
+    assert mine.name == "mine" and mine.settings["hakg"] == load_profile("quick").settings["hakg"] | {"layers": 3}
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('extends = "mine.toml"', "extends itself"),
+        ("seeds = ", "not valid TOML"),
+        ('extends = "quick"\nseed = 3', "'seeds'"),
+    ],
+)
+def test_a_bad_profile_is_explained(tmp_path, text, message):
+    (tmp_path / "mine.toml").write_text(text)
+    with pytest.raises(HakgError, match=message):
+        load_profile(str(tmp_path / "mine.toml"))
+
+
+def test_tuning_chooses_on_validation_and_later_runs_use_it(space):
+    file = space.folder / space.adapter("one.py")
+    file.write_text(file.read_text().replace("1.0", "-1.0") + "\n    grid = {'power': [-2, 0, 3]}\n")
+    space.hakg("reproduce", "tune", "--model", "mostpop", "--model", "one.py")
+    (choice,) = tomllib.loads((space.output / "tuned.toml").read_text())["tuned"]
+    assert (choice["model"], choice["settings"], choice["trials"]) == ("one", {"power": 3}, 4)
+    assert all('"part": "validation"' in path.read_text() for path in space.folder.glob("results/runs/*/*/*.json"))
+    later = space.json("run", "--model", "one.py")
+    assert later["settings"] == {"power": 3} and "tuned" not in later["notes"]
+    assert "tuned under another protocol" in space.json("run", "--model", "one.py", "--ratio", 0.8)["notes"]
+
+
+def test_scores_from_elsewhere_join_the_comparison(space):
+    space.hakg("export", "out")
+    train, pairs = (pd.read_csv(space.folder / "out" / f"{name}.tsv", sep="\t") for name in ("train", "candidates"))
+    assert list(pairs) == ["user", "item"] and len(pairs) == 144 * 101 and pairs.merge(train).empty
+    scores = pairs.assign(score=pairs["item"].map(train["item"].value_counts()).fillna(0)).sample(
+        frac=1, random_state=0
+    )
+    user, item = scores.iloc[0, :2]
+    faults = {
+        f"no score for 1 of the 14,544 candidates, such as user '{user}' and item '{item}'": scores[1:],
+        "user 'nobody' and item 'x' is not a candidate": pd.concat(
+            [scores, pd.DataFrame([["nobody", "x", 1]], columns=list(scores))]
+        ),
+        f"user '{user}' and item '{item}' is scored twice": pd.concat([scores, scores[:1]]),
+    }
+    for message, frame in faults.items():
+        frame.to_csv(space.folder / "scores.tsv", sep="\t", index=False)
+        assert message in space.hakg("import", "scores.tsv", "--name", "other", fails=True)
+    scores.to_csv(space.folder / "scores.tsv", sep=";", index=False)
+    space.hakg("import", "scores.tsv", "--name", "other")
+    assert "Scored outside this harness: other" in space.hakg(
+        "reproduce", "table-comparison", "--model", "mostpop", "--model", "other"
+    )
+    values = space.csv("table-comparison").groupby("model")["value"].apply(list)
+    assert values["other"] == values["mostpop"]
