@@ -18,7 +18,9 @@ from hakg.rng import STEP, keyed, uniform
 from hakg.simd import load, splat, store
 
 CHUNK = 8
-TRIES_PER_PATH = 200
+# A walk that repeats a node is rejected. Each path found buys this many more tries, so a pair that has paths is rarely
+# left short, and one that has none costs little. Positives are rejected more often, so a tight cap would mark them.
+TRIES_PER_PATH = 5000
 _MAX_WALKERS = 64
 
 
@@ -112,7 +114,7 @@ def _walk_pair(
         first_step[k] = total
 
     found, tries, attempt = 0, 0, 0
-    while total > 0 and found < wanted and tries < wanted * TRIES_PER_PATH:
+    while total > 0 and found < wanted and tries < (found + 1) * TRIES_PER_PATH:
         walkers = min(_MAX_WALKERS, (wanted - found) << min(attempt, 6))
         tries, attempt = tries + walkers, attempt + 1
         for walker in range(walkers):

@@ -34,7 +34,9 @@ def made_up(run):
     """HAKG at the paper's settings is far ahead, then KGAT, and every other run is alike but for noise."""
     settings, name = run.settings, run.model.name
     rng = np.random.default_rng(int(run.training_key, 16))
-    worst = 3 if name == "hakg" and settings == run.model.defaults | {"max_epochs": 1000} else 12 if name == "kgat" else 40
+    worst = (
+        3 if name == "hakg" and settings == run.model.defaults | {"max_epochs": 1000} else 12 if name == "kgat" else 40
+    )
     ranks = {"users": list(range(USERS)), "above": rng.integers(worst, size=USERS).tolist(), "ties": [0] * USERS}
     result = ranks | {"competitors": [100] * USERS, "listwise": False, "train_counts": COUNTS.tolist(), "items": 500}
     result |= {"parts": [72, 8, 20], "peak_memory": 2e9, "peak_gpu_memory": 0, "interactions": 80_000 * run.data.share}
