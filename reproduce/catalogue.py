@@ -28,7 +28,7 @@ class Catalogue:
         """In the paper's order, then the references, then the user's. Broken files are left out and noted."""
         found: dict[str, Adapter] = {}
         files = [HAKG_FILE, *(file for file in sorted(BASELINES.glob("*.py")) if file.name[0] not in "_.")]
-        adapters = [adapter for file in files if (adapter := self.attempt(file))]
+        adapters = [adapter for file in files if (adapter := self._attempt(file))]
         for adapter in sorted(adapters, key=lambda each: self._home(each.name).name != Path(each.file).name):
             if found.setdefault(adapter.name, adapter) is not adapter:
                 clash = f"the name {adapter.name!r} is taken by {found[adapter.name].file}."
@@ -45,24 +45,31 @@ class Catalogue:
 
     def find(self, wanted: str) -> Adapter:
         """By name, or by the path of a .py file."""
+        if adapter := self.find_unless_broken(wanted):
+            return adapter
+        raise HakgError("\n".join(self.broken.values()))
+
+    def find_unless_broken(self, wanted: str) -> Adapter | None:
         if wanted.endswith(".py"):
             file = Path(wanted).expanduser().resolve()
             if not file.is_file():
                 raise HakgError(f"There is no adapter file {wanted}.")
-            return self._describe(file)
-        home = self._home(wanted.lower())
-        if wanted.isidentifier() and home.is_file() and (adapter := self._describe(home)).name == wanted.lower():
-            return adapter
+            return self._attempt(file)
+        home = self._home(wanted.lower())  # looked at first, to spare importing every adapter
+        if wanted.isidentifier() and home.is_file():
+            adapter = self._attempt(home)
+            if adapter is None or adapter.name == wanted.lower():
+                return adapter
         known = {adapter.name: adapter for adapter in (*self.imported, *self.installed)}
         if wanted in known:
             return known[wanted]
         close = get_close_matches(wanted.lower(), known, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"The models: {', '.join(known)}."
-        raise HakgError(" ".join([f"No model is named {wanted!r}. {hint}", *self.broken.values()]))
+        raise HakgError("\n".join([f"No model is named {wanted!r}. {hint}", *self.broken.values()]))
 
-    def attempt(self, file: Path) -> Adapter | None:
+    def _attempt(self, file: Path) -> Adapter | None:
         try:
-            return self._describe(file)
+            return None if file in self.broken else self._describe(file)
         except HakgError as error:
             self.broken[file] = str(error)
             return None

@@ -78,7 +78,14 @@ class Run:
         return self.training_key, digest(self.measurement)
 
     def __str__(self) -> str:
-        return f"{self.model.name} on {self.data.dataset.name}" + (f", seed {self.seed}" if self.seed else "")
+        details = [
+            f"{self.data.share:.3g} of its users" if self.data.share < 1 else "",
+            f"graph {self.data.graph}" if self.data.graph != "true" else "",
+            f"ratio {self.split.ratio:g}" if self.split.method == "ratio" else "",
+            f"seed {self.seed}" if self.seed else "",
+            self.task if self.task != "score" else "",
+        ]
+        return ", ".join([f"{self.model.name} on {self.data.dataset.name}", *filter(None, details)])
 
 
 @cache

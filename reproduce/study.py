@@ -86,15 +86,12 @@ class Study:
 
     @cached_property
     def models(self) -> list[Adapter]:
-        if self.named_models:
-            found = [self.catalogue.find(model) for model in self.named_models if not model.endswith(".py")]
-        else:
-            scored = [model for model in self.catalogue.imported if self._has_scores(model)]
-            found = [*self.catalogue.installed, *scored]
-        for path in (model for model in (*self.profile.models, *self.options.models) if model.endswith(".py")):
-            if not Path(path).expanduser().is_file():
-                self.catalogue.find(path)
-            found += filter(None, [self.catalogue.attempt(Path(path).expanduser().resolve())])
+        wanted = [*self.named_models, *(model for model in self.options.models if model.endswith(".py"))]
+        found = [adapter for model in wanted if (adapter := self.catalogue.find_unless_broken(model))]
+        if not self.named_models:
+            found += [*self.catalogue.installed, *filter(self._has_scores, self.catalogue.imported)]
+        if not found:
+            raise HakgError("\n".join(self.catalogue.broken.values()))
         by_name = {model.name: model for model in found}
         for model in found:
             if by_name[model.name].file != model.file:

@@ -60,12 +60,14 @@ def _by_sparsity(study: Study, cells: list[Cell]) -> Output:
             own = counts[groups == group]
             density = own.sum() / (len(own) * first.records[0].result["items"])
             about = {"group": group + 1, "fewest": own.min(), "most": own.max(), "density": density}
-            about["tick"] = f"{own.min()}–{own.max()}\n{density * 100:.2g}%\n{len(own):,}"
+            about["tick"] = f"Q{group + 1}\n{own.min()}–{own.max()}\n{density * 100:.2g}%\n{len(own):,}"
             for cell in group_cells:
                 comparable = cell if cell.shares_users_with(first) else Cell(cell.runs)
                 rows += [row | about for row in metric_rows(study, comparable, study.metrics, groups == group)]
     frame = pd.DataFrame(rows)
-    figure = frame.assign(kind="steps", panel=frame["metric"].map(metric_label), x_label="Interactions, density, users")
+    figure = frame.assign(
+        kind="steps", panel=frame["metric"].map(metric_label), x_label="Group, interactions, density, users"
+    )
     note = "Users are cut into four groups with equal totals of training interactions."
     return Output(frame.drop(columns="tick"), caption(study, cells, note, INTERVALS), figure=figure)
 

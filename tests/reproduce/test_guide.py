@@ -43,6 +43,13 @@ def test_a_file_in_baselines_gets_its_comparison_ablation_and_sweep(space):
     assert list(space.csv("table4-ablation")["variant"].unique()) == ["RelNet", "RelNet-t", "RelNet-g"]
     assert list(space.csv("fig-sweep")["at"].unique()) == [1, 2, 3] and (space.output / "fig-sweep.pdf").exists()
 
+    (space.folder / "baselines" / "faulty.py").write_text("import no_such_library")
+    errors = space.hakg("reproduce", "table-comparison", "--model", "faulty", "--model", "mostpop", fails=True)
+    assert "baselines/faulty.py: ModuleNotFoundError" in errors and set(space.csv("table-comparison")["model"]) == {
+        "mostpop"
+    }
+    (space.folder / "baselines" / "faulty.py").unlink()
+
     records = set(space.folder.glob("results/runs/*/*/*.json"))
     picture, style = (space.output / "fig-sweep.png").read_bytes(), space.folder / "figures" / "style.py"
     style.write_text(style.read_text().replace("FOCUS_WIDTH = 1.9", "FOCUS_WIDTH = 4"))
