@@ -32,7 +32,11 @@ def main(
     table = tables.Table(["Data", "Work", "Against", "Remark", "Ours", "Theirs", "Ratio", "Target"], text_columns=4)
     for name, row in _rows(datasets or list(NAMED), only or [*GROUPS, *["scale"] * (not datasets)]):
         ratio, compared = row.theirs / row.ours, np.isfinite(row.theirs)
-        verdict = [_time(row.theirs), f"{ratio:,.1f}×", f"{row.target:g}×" + " missed" * bool(ratio < row.target)]
+        verdict = [
+            _time(row.theirs),
+            f"{ratio:,.{2 if ratio < 10 else 0}f}×",
+            f"{row.target:g}×" + " missed" * bool(ratio < row.target),
+        ]
         table.rows.append(
             [name, row.work, row.against, row.remark, _time(row.ours), *(verdict if compared else [""] * 3)]
         )

@@ -95,7 +95,13 @@ def read_scores(file: Path, pairs: pd.DataFrame) -> Floats:
     for bad, cause in ((places < 0, "is not a candidate"), (given.duplicated(), "is scored twice")):
         user = given[bad.argmax()][0]
         table.refuse(bad, "item", f"the pair of user {user!r} and item {{value}} {cause}")
-    texts = table["score"].to_pandas()
+    texts = table["score"].to_pandas().str.replace("−", "-")
+    # Commas are decimal if no value has a point, and some value cannot be a number of thousands.
+    if (
+        not texts.str.contains(".", regex=False).any()
+        and not texts.str.fullmatch(r"[^,]*|-?[1-9]\d{0,2}(,\d{3})+").all()
+    ):
+        texts = texts.str.replace(",", ".")
     table.refuse(pd.to_numeric(texts, errors="coerce").isna().to_numpy(), "score", "{value} is not a number like 0.25")
     scores = np.full(len(pairs), np.nan)
     scores[places] = texts.astype(float)

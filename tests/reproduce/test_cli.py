@@ -7,6 +7,7 @@ import pytest
 
 from hakg import HakgError
 from reproduce.adapters import check_settings, load_class
+from reproduce.exchange import read_scores
 from reproduce.profile import BUILT_IN, load_profile
 from reproduce.sources import ROOT
 from reproduce.targets import TARGETS
@@ -138,3 +139,22 @@ def test_scores_from_elsewhere_join_the_comparison(space):
     )
     values = space.csv("table-comparison").groupby("model")["value"].apply(list)
     assert values["other"] == values["mostpop"]
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "expected"),
+    [
+        ("0,25", "−1,500", [0.25, -1.5]),
+        ("1e-3", "-inf", [0.001, -float("inf")]),
+        ("1,234", "5", None),
+        ("0,25", "1.5", None),
+    ],
+)
+def test_scores_as_spreadsheets_save_them(tmp_path, first, second, expected):
+    (tmp_path / "s.csv").write_text(f"User;Item;Score\na;7;{second}\na;007;{first}\n")
+    arguments = tmp_path / "s.csv", pd.DataFrame({"user": "a", "item": ["007", "7"]})
+    if expected:
+        assert read_scores(*arguments).tolist() == expected
+    else:
+        with pytest.raises(HakgError, match=f"line 3: '{first}' is not a number"):
+            read_scores(*arguments)
