@@ -80,7 +80,7 @@ publish: $(INSTALLED)
 	@$(BIN)/hakg publish docs/results $(call one,profile,PROFILE) $(call one,results,RESULTS)
 
 test: $(INSTALLED)
-	$(BIN)/python -m pytest
+	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

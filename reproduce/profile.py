@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -18,7 +18,7 @@ class Profile(Settings):
     datasets: list[str] = Field(min_length=1)
     models: list[str] = []  # empty: every model that is found
     seeds: int = Field(1, ge=1, le=1000)
-    user_share: float = Field(1.0, gt=0, le=1)
+    user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
     tuned_on: str = ""  # the dataset whose validation part chose these settings
     split: SplitSettings = SplitSettings()
     scoring: Scoring = Scoring()

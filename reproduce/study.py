@@ -75,7 +75,7 @@ class Study:
             dataset = load_dataset(source)
             if dataset.name in found:
                 dataset = replace(dataset, name=source)
-            found[dataset.name] = Data(dataset, self.profile.user_share)
+            found[dataset.name] = Data(dataset, self.profile.user_share.get(dataset.name, 1.0))
         return list(found.values())
 
     @cached_property

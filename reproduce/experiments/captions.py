@@ -18,9 +18,8 @@ _MARKS = {
 
 def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) -> list[str]:
     seeds = max(len(cell.runs) for cell in cells)
-    share = f", on {study.profile.user_share:.0%} of the users" if study.profile.user_share < 1 else ""
-    notes = [f"Profile {study.profile.name}{share}; {'one seed' if seeds == 1 else f'mean of {seeds} seeds'}."]
-    notes += [f"{name}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
+    notes = [f"Profile {study.profile.name}; {'one seed' if seeds == 1 else f'mean of {seeds} seeds'}."]
+    notes += [f"{dataset_name(study, name)}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
     notes += own
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
@@ -33,6 +32,11 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) ->
     if any(cell.model.name == "hakg" for cell in cells):
         notes.append("HAKG is a reconstruction.")
     return notes + marks
+
+
+def dataset_name(study: Study, name: str) -> str:
+    share = study.profile.user_share.get(name, 1)
+    return name if share == 1 else f"{name} ({share * 100:g}% of its users)"
 
 
 def protocol(cells: list[Cell], ranking: bool = True) -> str:

@@ -215,7 +215,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         "are 95% after Bonferroni's correction for a claim's parts; those in claims 10 and 12 are plain 95% ones."
     )
     main = [cell for cell in cells if cell.tags["source"] == "main"]
-    return Output(pd.DataFrame(rows), caption(study, main, rule), table)
+    return Output(pd.DataFrame(rows).assign(tested="our reconstruction of HAKG"), caption(study, main, rule), table)
 
 
 def _text(evidence: Evidence) -> str:

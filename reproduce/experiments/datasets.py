@@ -8,6 +8,7 @@ from figures.tables import Table
 from hakg.data.card import data_card
 from hakg.protocol.splits import make_split
 from reproduce.execution.job import derive
+from reproduce.experiments.captions import dataset_name
 from reproduce.experiments.cells import Cell, Output, Target
 from reproduce.study import Study
 
@@ -46,11 +47,10 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     lines = [
         [row["dataset"], *(text for _, text in card_lines({name: row[name] for name in _COLUMNS}))] for row in rows
     ]
-    share = f", on {study.profile.user_share:.0%} of the users" if study.profile.user_share < 1 else ""
     notes = [
-        f"Profile {study.profile.name}{share}.",
+        f"Profile {study.profile.name}.",
         "Entity types include users and items, and relations include the interaction. Triples count one direction.",
-        *(f"{row['dataset']}: {row['split']}." for row in rows),
+        *(f"{dataset_name(study, row['dataset'])}: {row['split']}." for row in rows),
     ]
     return Output(pd.DataFrame(rows), notes, Table(["Dataset", *_COLUMNS.values()], lines))
 

@@ -9,7 +9,7 @@ from figures.tables import Table
 from hakg.arrays import Floats
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import caption
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.cells import DISTURBED, Cell, NotApplicable, Output, Target
 from reproduce.experiments.summaries import GAP, number
 from reproduce.records import Record
 from reproduce.study import Study
@@ -96,13 +96,18 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     frame = pd.DataFrame(rows)
     shown = [name for name in _COLUMNS if name != "peak_gpu_memory_gb" or frame[name].max() > 0]
     table = Table(["Dataset", "Model", *(_COLUMNS[name] for name in shown)], text_columns=2)
+    comparable = frame[~frame["marks"].str.contains(DISTURBED)]
+    for name in ("epoch_seconds", "to_best_seconds"):
+        fastest = comparable.dropna(subset=name).groupby("dataset")[name].idxmin()
+        table.bold.update((row, 2 + shown.index(name)) for row in fastest)
     for row in rows:
         if table.rows and table.rows[-1][0] != row["dataset"]:
             table.rules.add(len(table.rows))
         table.rows.append([row["dataset"], row["label"] + row["marks"], *(_text(row, name) for name in shown)])
     own = [
         machine_note(cells),
-        "Set-up includes pre-training. An epoch includes negatives, paths and any pass over triples. "
+        "Bold is the fastest. Set-up includes pre-training. "
+        "An epoch includes negatives, paths and any pass over triples. "
         "The time to the best epoch includes set-up and leaves out validation. Scoring is of the test candidates.",
     ]
     if (frame["epoch_share"] < 1).any():

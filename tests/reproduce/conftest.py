@@ -41,7 +41,7 @@ class Workspace:
         self.folder, self.log = folder, folder / "fits.log"
         self.log.touch()
         self.add_data("shop")
-        (folder / "small.toml").write_text('extends = "smoke"\ndatasets = ["shop"]\nuser_share = 1.0\n')
+        (folder / "small.toml").write_text('extends = "smoke"\ndatasets = ["shop"]\n')
         self.output = folder / "results" / "small"
 
     def add_data(self, name, seed=0):

@@ -13,6 +13,11 @@ from distributed import Client, LocalCluster
 from reproduce.sources import ROOT
 
 
+def until_go(space):
+    """Code that holds a fit until the test lets it go, or for a minute."""
+    return f"import time; any(Path({str(space.folder / 'go')!r}).exists() or time.sleep(0.05) for _ in range(1200))"
+
+
 @pytest.fixture
 def cluster():
     """The scheduler's address, and a function that starts a worker in a folder."""
@@ -36,7 +41,7 @@ def cluster():
 def test_runs_come_back_and_a_lost_workers_run_is_retried(space, cluster):
     address, add_worker = cluster
     workers = [add_worker(space.folder / name) for name in ("first", "second")]
-    models = [space.adapter(f"m{k}.py", extra="import time; time.sleep(2)") for k in range(2)]
+    models = [space.adapter(f"m{k}.py", extra=until_go(space)) for k in range(2)]
     command = [
         "reproduce",
         "table-comparison",
@@ -54,6 +59,8 @@ def test_runs_come_back_and_a_lost_workers_run_is_retried(space, cluster):
         assert process.poll() is None, process.communicate()
         time.sleep(0.02)
     workers[0].kill()
+    time.sleep(0.5)  # for its child to notice
+    (space.folder / "go").touch()
     assert process.wait(120) == 0, process.communicate()
     assert len(space.fits()) == 3
     assert space.csv("table-comparison")["value"].notna().all()
@@ -74,10 +81,11 @@ def test_a_worker_with_different_code_is_refused(space, cluster):
 
 
 def test_without_a_scheduler_nothing_listens(space):
-    process = space.start("run", "--model", space.adapter("one.py", extra="import time; time.sleep(1)"))
+    process = space.start("run", "--model", space.adapter("one.py", extra=until_go(space)))
     while not space.log.read_text():
         assert process.poll() is None
         time.sleep(0.02)
     family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
     assert len(family) == 2 and not [socket for each in family for socket in each.net_connections("inet")]
+    (space.folder / "go").touch()
     assert process.wait(60) == 0
