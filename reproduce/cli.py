@@ -183,8 +183,10 @@ def new_baseline(name: str) -> None:
 
     in_checkout = Path("baselines").resolve() == BASELINES
     file = write_starter(name, Path("baselines" if in_checkout else "."))
-    then = "make fig4" if in_checkout else f"hakg reproduce fig4 --model {file}"
-    print(f"Wrote {file}. Edit it, run `hakg check {file}`, then `{then}`.")
+    steps = (f"make check MODELS={file}", "make fig4")
+    if not in_checkout:
+        steps = (f"hakg check {file}", f"hakg reproduce fig4 --model {file}")
+    print(f"Wrote {file}. Edit it, run `{steps[0]}`, then `{steps[1]}`.")
 
 
 @app.command()

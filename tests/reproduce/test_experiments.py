@@ -33,7 +33,7 @@ FIGURES = [name for name in targets.TARGETS if name.startswith("fig")]
 def made_up(run):
     """HAKG at the paper's settings is far ahead, then KGAT, and every other run is alike but for noise."""
     settings, name = run.settings, run.model.name
-    rng = np.random.default_rng(int(run.training_key, 16))
+    rng = np.random.default_rng([run.seed, *name.encode()])
     worst = (
         3 if name == "hakg" and settings == run.model.defaults | {"max_epochs": 1000} else 12 if name == "kgat" else 40
     )
