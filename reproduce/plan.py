@@ -61,7 +61,7 @@ def seconds_left(study: Study, steps: list[Step]) -> float:
     total = sum((step.seconds or 0) / len(cores()) ** _THREAD_GAIN for step in steps if step.run.task in ALONE)
     total += _START_SECONDS * sum(step.run.task == "timing" and step.state != "done" for step in steps)
     if shared:
-        slots, threads = study.runner().layout([[step.run] for step in shared])
+        slots, threads = study.runner().layout([step.run for step in shared])
         each = [(step.seconds or 0) / threads**_THREAD_GAIN for step in shared]
         total += _START_SECONDS + max(sum(each) / slots, max(each))
     return total

@@ -56,6 +56,7 @@ class Study:
         self.split, self.scoring = SplitSettings.checked(split, "The split"), Scoring.checked(scoring, "The ranking")
         wanted = options.metrics or ["hit@10", "ndcg@10", "mrr@10"]
         self.metrics = list(dict.fromkeys("{}@{}".format(*parse_metric(metric)) for metric in wanted))
+        self.main_metric = "ndcg@10" if "ndcg@10" in self.metrics else self.metrics[0]  # where only one is shown
         self.seeds = range(options.seeds or self.profile.seeds)
         self.results = options.results.expanduser().resolve()
         self.output = self.results / self.profile.name

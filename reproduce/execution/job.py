@@ -10,6 +10,7 @@ from time import perf_counter
 from typing import Any
 
 from hakg.data import derived, planted
+from hakg.data.dataset import Dataset
 from hakg.errors import HakgError
 from hakg.files import write_atomically
 from hakg.protocol.evaluation import evaluate, fit
@@ -32,7 +33,7 @@ class Job:
     threads: int
 
 
-def derive(data: Data) -> Any:
+def derive(data: Data) -> Dataset:
     dataset = data.dataset if data.share == 1 else derived.user_share(data.dataset, data.share)
     if data.graph == "true":
         return dataset

@@ -58,15 +58,16 @@ class Runner:
         with self._display.bars:
             if shared:
                 with self._cluster() as cluster:
-                    slots, threads = (self.jobs or cluster.slots, 0) if cluster else self.layout(shared)
+                    firsts = [runs[0] for runs in shared]
+                    slots, threads = (self.jobs or cluster.slots, 0) if cluster else self.layout(firsts)
                     self._work(shared, slots, threads, cluster)
             if alone:
                 self._work(alone, 1, len(machine.cores()), None)
         return self._failures
 
-    def layout(self, trainings: list[list[Run]]) -> tuple[int, int]:
+    def layout(self, trainings: list[Run]) -> tuple[int, int]:
         """Trainings at once, and the threads of each. Side by side they are faster than threaded one by one."""
-        uses_torch = self.device != "auto" or any(each[0].model.on_shared_loop for each in trainings)
+        uses_torch = self.device != "auto" or any(run.model.on_shared_loop for run in trainings)
         on_gpu = uses_torch and self.process.call(machine.resolve_device, self.device) != "cpu"
         cores, fitting = len(machine.cores()), int(psutil.virtual_memory().available // _BYTES_PER_JOB)
         slots = max(1, min(len(trainings), cores, self.jobs or (1 if on_gpu else fitting)))
@@ -112,7 +113,7 @@ class Runner:
                     self._carry_out([run for run in runs if not self.store.is_done(run)], str(runs[0]), worker)
                     continue
             queue.append(runs)  # another command has it: take something else, and look again later
-            self._stopping.wait(10 * POLL_SECONDS / len(queue or [0]))
+            self._stopping.wait(10 * POLL_SECONDS / max(1, len(queue)))
 
     def _carry_out(self, runs: list[Run], name: str, worker: "Process | Cluster") -> None:
         if not runs:

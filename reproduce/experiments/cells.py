@@ -93,9 +93,10 @@ class Target(NamedTuple):
 def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:
     """Current records if there are any. Otherwise, on request, stale ones of one version of the data."""
     current = [record for run in cell.runs if (record := study.store.get(run))]
-    if current or not (allow_stale or not cell.model.file):
+    may_be_stale = allow_stale or not cell.model.file  # imported scores cannot be run again
+    if current or not may_be_stale:
         return replace(cell, records=current)
-    old = [found[0] for run in cell.runs if (found := study.store.nearest_stale(run, any_settings=False))]
+    old = [found[0] for run in cell.runs if (found := study.store.nearest_stale(run))]
     return replace(
         cell, records=[each for each in old if each.training["data"] == old[0].training["data"]], stale=bool(old)
     )

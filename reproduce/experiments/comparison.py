@@ -27,7 +27,7 @@ def _by_cutoff(study: Study, cells: list[Cell]) -> Output:
     data = rows.assign(metric=names)
     data.insert(list(data).index("value"), "n", depths)
 
-    ranked = "ndcg@10" if "ndcg@10" in study.metrics else study.metrics[0]
+    ranked = study.main_metric
     curves = data.assign(kind="curves", panel=data["metric"].map(METRICS) + "@N", x=data["n"], x_label="N")
     ranking = rows[rows["metric"] == ranked].assign(kind="ranking", panel=metric_label(ranked), x_label="")
     table = metric_table(rows[rows["metric"].isin(study.metrics)], {"label": "Model"})

@@ -9,14 +9,13 @@ from typing import Any
 import pandas as pd
 
 from figures.tables import Table
+from hakg.protocol.evaluation import VALIDATION_METRIC
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import protocol
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
 from reproduce.experiments.summaries import metric_rows
 from reproduce.study import Study
 from reproduce.tuned import Choice, add_choices, protocol_name
-
-METRIC = "ndcg@10"
 
 
 def trial_settings(model: Adapter, most: int) -> list[dict[str, Any]]:
@@ -45,10 +44,14 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         for model in dict.fromkeys(cell.model for cell in own):
             trials = [cell for cell in own if cell.model is model]
             done = [cell for cell in trials if cell.records and not cell.stale]
-            best = max(done, key=lambda cell: cell.per_user(METRIC).mean(), default=None)
-            rows += [metric_rows(study, cell, [METRIC])[0] | {"chosen": cell is best} for cell in trials]
+            best = max(done, key=lambda cell: cell.per_user(VALIDATION_METRIC).mean(), default=None)
+            rows += [metric_rows(study, cell, [VALIDATION_METRIC])[0] | {"chosen": cell is best} for cell in trials]
             if best:
-                run, score, point = best.runs[0], float(best.per_user(METRIC).mean()), json.loads(best.tags["trial"])
+                run, score, point = (
+                    best.runs[0],
+                    float(best.per_user(VALIDATION_METRIC).mean()),
+                    json.loads(best.tags["trial"]),
+                )
                 subject = {"model": model.name, "dataset": dataset, "data": run.data.dataset.digest}
                 named = protocol_name(run.split, run.scoring)
                 choices.append(Choice(**subject, protocol=named, validation=score, trials=len(done), settings=point))

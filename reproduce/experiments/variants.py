@@ -68,7 +68,7 @@ def _axis_tags(point: dict[str, object]) -> dict[str, object]:
 def _sweep(study: Study, cells: list[Cell]) -> Output:
     rows, drawn = [], []
     alone = len({cell.tags["sweep"] for cell in cells}) == 1
-    main = "ndcg@10" if "ndcg@10" in study.metrics else study.metrics[0]
+    main = study.main_metric
     for cell in cells:
         tags, flat = cell.tags, "second_setting" not in cell.tags
         for row in metric_rows(study, cell, study.metrics):
