@@ -1,5 +1,6 @@
 """KPRN: an LSTM reads each path, and the paths' scores are pooled softly."""
 
+import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from hakg.modules import mlp, xavier
 from hakg.paths.prefixes import PrefixTree, prefix_tree
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
+from hakg.transfer import on_device
 
 
 class KPRNSettings(TrainingSettings):
@@ -47,7 +49,7 @@ class KPRNNetwork(nn.Module):
         self.reader.get_parameter("bias_ih_l0").data[hidden : 2 * hidden] = 1  # start by remembering the user
 
     def forward(self, users: Tensor, items: Tensor, tree: PrefixTree) -> Tensor:
-        ends = torch.as_tensor(tree.ends, device=users.device)
+        ends = on_device(tree.ends, users.device)
         scores = self.path_score(self._read(tree)).view(-1) / self.temperature
         # One stand-in path for a pair that has none keeps its score finite.
         padded = torch.cat([scores, self.no_path, scores.new_full((1,), -torch.inf)])
@@ -62,13 +64,13 @@ class KPRNNetwork(nn.Module):
         if not tree.levels:
             return memory[:0]
         entities, relations = (
-            torch.cat([torch.as_tensor(level[field], device=device) for level in tree.levels]) for field in (0, 1)
+            on_device(np.concatenate([level[field] for level in tree.levels]), device) for field in (0, 1)
         )
         tables = (self.entity, entities), (self.kind, self.node_types[entities]), (self.relation, relations)
         steps = torch.cat([gather(table.weight, rows) for table, rows in tables], 1)
         ended = []
         for level, own in zip(tree.levels, steps.split([len(level.entities) for level in tree.levels]), strict=True):
-            inputs, parents = (torch.as_tensor(rows, device=device) for rows in (level.inputs, level.parents))
+            inputs, parents = (on_device(rows, device) for rows in (level.inputs, level.parents))
             output, memory = lstm(
                 functional.linear(own, to_gates, bias + other_bias), inputs, from_state, memory, parents
             )

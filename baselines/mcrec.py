@@ -12,6 +12,7 @@ from hakg.modules import mlp, xavier
 from hakg.paths.instances import InstanceFinder
 from hakg.paths.metapaths import user_item_metapaths
 from hakg.paths.recommender import PathRecommender
+from hakg.transfer import on_device
 from hakg.warm_start import node_factors
 
 FILTER = 3
@@ -42,7 +43,7 @@ class MCRecNetwork(nn.Module):
             nn.init.ones_(gate.bias)  # start open
 
     def forward(self, users: Tensor, items: Tensor, windows: list[Windows]) -> Tensor:
-        indices = [[torch.as_tensor(array, device=users.device) for array in own] for own in windows]
+        indices = [[on_device(array, users.device) for array in own] for own in windows]
         wanted = [users, items + self.item_offset, *(entities for entities, _, _ in indices)]
         user, item, *rows = gather(self.entity.weight, torch.cat(wanted)).split([len(each) for each in wanted])
         encoded = zip(self.filters, rows, indices, strict=True)

@@ -11,6 +11,7 @@ from hakg.model.graph_ops import gather
 from hakg.modules import xavier
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
+from hakg.transfer import on_device
 
 
 class RKGESettings(TrainingSettings):
@@ -34,7 +35,7 @@ class RKGENetwork(nn.Module):
         xavier(self)
 
     def forward(self, users: Tensor, items: Tensor, context: tuple[Ints, Ints, np.ndarray]) -> Tensor:
-        entities, places, present = (torch.as_tensor(array, device=users.device) for array in context)
+        entities, places, present = (on_device(array, users.device) for array in context)
         inputs = self.from_entity(gather(self.entity.weight, entities))
         # Every path of a pair starts at its user, so that step is taken once.
         candidate, gate = self._squash(gather(inputs, places[0, :, :1]))

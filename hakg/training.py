@@ -18,6 +18,7 @@ from hakg.protocol.negatives import independent_negatives
 from hakg.protocol.recommender import Epoch, FitLog, Recommender, Train, timed
 from hakg.protocol.settings import Settings
 from hakg.rng import seed_of
+from hakg.transfer import on_device
 from hakg.warm_start import node_factors
 
 T = TypeVar("T")
@@ -84,7 +85,7 @@ class TorchRecommender(Recommender):
             yield Batch(self.tensor(users[first : first + size]), self.tensor(items[first : first + size]))
 
     def tensor(self, indices: Ints) -> Tensor:
-        return torch.as_tensor(indices, dtype=torch.int64, device=self.train.device)
+        return on_device(np.asarray(indices, np.int64), self.train.device)
 
     def loss_of_scores(self, scores: Tensor) -> Tensor:
         scores = scores.view(-1, 1 + self.settings.negatives)

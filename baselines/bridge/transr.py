@@ -8,6 +8,7 @@ from torch import Tensor
 
 from hakg.arrays import Ints, binary_matrix
 from hakg.protocol.negatives import independent_negatives
+from hakg.transfer import on_device
 
 
 class Triples(NamedTuple):
@@ -35,8 +36,8 @@ class TripleSampler:
         rows, linked = np.sort(rows), self.linked
         heads, relations, seed = self.heads[rows], self.relations[rows], rng.integers(2**63, dtype=np.uint64)
         corrupted = independent_negatives(linked.indptr, linked.indices, linked.shape[1], heads, 1, seed)
-        nodes = torch.as_tensor(np.column_stack([heads, self.tails[rows], corrupted]), device=self.device)
-        return Triples(nodes, torch.as_tensor(relations, device=self.device), np.bincount(relations).tolist())
+        nodes = on_device(np.column_stack([heads, self.tails[rows], corrupted]), self.device)
+        return Triples(nodes, on_device(relations, self.device), np.bincount(relations).tolist())
 
 
 def project(vectors: Tensor, matrices: Tensor, counts: list[int]) -> Tensor:

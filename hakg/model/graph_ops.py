@@ -1,7 +1,8 @@
 """The graph operations that models are written on: a softmax and a weighted sum over each target's links.
 
 DGL runs the softmax where it is installed and has kernels (PyPI's build: the CPU); plain torch runs it elsewhere.
-The weighted sum is torch's `embedding_bag` on every device, which is several times faster than DGL's `u_mul_e_sum`.
+The weighted sum is torch's `embedding_bag`, which is several times faster than DGL's `u_mul_e_sum`. On a GPU, small
+sums take `index_add` instead.
 """
 
 import os
@@ -16,6 +17,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from hakg.arrays import Floats, Ints
+
+GPU_SMALL_SUM = 2**25  # links x width
+GPU_PIECE = 64  # links
 
 
 def engine(device: torch.device | str) -> str:
@@ -62,19 +66,39 @@ class Links:
 
     def weighted_sum(self, values: Tensor, weights: Tensor) -> Tensor:
         """Sources x width values and one weight a link in, targets x width out."""
-        return _WeightedSum.apply(values, weights, self)
+        if values.is_cpu or len(weights) * values.shape[1] > GPU_SMALL_SUM:
+            return _WeightedSum.apply(values, weights, self)
+        # A row for each link costs a GPU less than the launches that sort the links for the backward pass.
+        weighted = values.index_select(0, self.sources) * weights[:, None]
+        return values.new_zeros(self.n_targets, values.shape[1]).index_add_(0, self.targets, weighted)
 
     def sum_forward(self, values: Tensor, weights: Tensor | None) -> Tensor:
         """`weighted_sum` without gradients."""
-        values, weights = values.detach().contiguous(), None if weights is None else weights.detach().contiguous()
-        return functional.embedding_bag(
-            self.sources, values, self.starts, mode="sum", per_sample_weights=weights, include_last_offset=True
-        )
+        if values.is_cpu:
+            return self._bag_sums(values, weights)
+        by_piece, by_target = self._pieces
+        return by_target._bag_sums(by_piece._bag_sums(values, weights), None)
 
     def sum_backward(self, values: Tensor, weights: Tensor) -> Tensor:
         """The same from targets to sources."""
         links, order = self.reversed
         return links.sum_forward(values, weights.index_select(0, order))
+
+    def _bag_sums(self, values: Tensor, weights: Tensor | None) -> Tensor:
+        values, weights = values.detach().contiguous(), None if weights is None else weights.detach().contiguous()
+        return functional.embedding_bag(
+            self.sources, values, self.starts, mode="sum", per_sample_weights=weights, include_last_offset=True
+        )
+
+    @cached_property
+    def _pieces(self) -> tuple["Links", "Links"]:
+        """From sources to short pieces, and from those to targets. A GPU adds a hub's links one after another."""
+        regular = torch.arange(0, len(self.sources), GPU_PIECE, device=self.starts.device)
+        cuts = torch.cat([self.starts, regular]).unique()
+        pieces = torch.arange(len(cuts) - 1, device=cuts.device)
+        return Links(cuts, self.sources, self.n_sources), Links(
+            torch.searchsorted(cuts, self.starts), pieces, len(pieces)
+        )
 
     @cached_property
     def _dgl_graph(self) -> Any:
@@ -88,8 +112,11 @@ class Links:
 
 
 def gather(table: Tensor, rows: Tensor) -> Tensor:
-    """table[rows], with a backward pass that is faster than indexing's and repeats exactly on CUDA."""
-    return _Gather.apply(table, rows.reshape(-1)).view(*rows.shape, table.shape[1])
+    """table[rows], with a backward pass that is faster than indexing's."""
+    flat = rows.reshape(-1)  # on a GPU, `scatter_sum` would add a frequent row's gradients one after another
+    return (_Gather.apply(table, flat) if table.is_cpu else table.index_select(0, flat)).view(
+        *rows.shape, table.shape[1]
+    )
 
 
 def scatter_sum(values: Tensor, rows: Tensor, n_rows: int) -> Tensor:

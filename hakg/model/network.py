@@ -12,6 +12,7 @@ from hakg.model.layers import Messages, Propagation, Readout
 from hakg.model.settings import HAKGSettings
 from hakg.modules import mlp, xavier
 from hakg.paths.subgraphs import Subgraphs
+from hakg.transfer import on_device
 
 
 class HAKGNetwork(nn.Module):
@@ -36,7 +37,7 @@ class HAKGNetwork(nn.Module):
         if subgraphs is None:
             ends = gather(self.entity.weight, torch.stack([users, items + self.item_offset], 1))
             return self.predict(ends.flatten(1)).squeeze(1)
-        batch: Any = Subgraphs._make(torch.as_tensor(array, device=users.device) for array in subgraphs)
+        batch: Any = Subgraphs._make(on_device(array, users.device) for array in subgraphs)
         rows = gather(self.entity.weight, batch.entities)
         states = self._initial_states(rows, self.node_types[batch.entities])
         first_links = Links(batch.link_starts, batch.link_first_messages, len(batch.first_message_entities))

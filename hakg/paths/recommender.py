@@ -13,6 +13,7 @@ from hakg.protocol.recommender import Train
 from hakg.training import Batch, TorchRecommender
 
 WINDOW_BYTES = 400_000_000
+GPU_SCORING_BATCHES = 8  # scored as one: `scoring_batch` suits a CPU's cache, and would leave a GPU waiting
 
 
 class PathRecommender(TorchRecommender):
@@ -50,6 +51,7 @@ class PathRecommender(TorchRecommender):
     def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
         # A positive's link is hidden from its negatives too, or a lack of paths would give the label away.
         group = 1 + self.settings.negatives
+        size *= 1 if epoch or self.train.device == "cpu" else GPU_SCORING_BATCHES
         hidden = np.repeat(items[::group], group) if epoch else items
         nothing = self.find_paths(users[:0], items[:0], items[:0], epoch)
         window = size * max(1, WINDOW_BYTES // (size * nothing.itemsize * int(np.prod(nothing.shape[1:]))))

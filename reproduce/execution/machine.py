@@ -41,14 +41,16 @@ def resolve_device(wanted: str) -> str:
     return wanted
 
 
+def gpu_memory(device: str) -> int:
+    """In bytes; 0 for the CPU."""
+    device = resolve_device(device)
+    return 0 if device == "cpu" else _gpu(device).total_memory
+
+
 def hardware(device: str) -> str:
     device = resolve_device(device)
     text = f"{_processor()}, {len(cores())} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
-    if device == "cpu":
-        return text
-    import torch
-
-    return f"{torch.cuda.get_device_name(device)} with {text}"
+    return text if device == "cpu" else f"{_gpu(device).name} with {text}"
 
 
 def environment(device: str, threads: int) -> dict[str, Any]:
@@ -77,6 +79,12 @@ class LoadMeter:
     def _other_seconds() -> float:
         each = psutil.cpu_times(percpu=True)
         return sum(each[core].user + each[core].nice + each[core].system for core in cores()) - sum(os.times()[:4])
+
+
+def _gpu(device: str) -> Any:
+    import torch
+
+    return torch.cuda.get_device_properties(device)
 
 
 @cache

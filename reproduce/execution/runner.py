@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from reproduce.execution.cluster import Cluster
 
 _BYTES_PER_JOB = 2.5 * 2**30
+_GPU_BYTES_PER_JOB = 6 * 2**30
+_JOBS_PER_GPU = 4  # one process launches kernels at about a quarter of the rate at which a GPU runs them
 
 
 @dataclass
@@ -68,9 +70,10 @@ class Runner:
     def layout(self, trainings: list[Run]) -> tuple[int, int]:
         """Trainings at once, and the threads of each. Side by side they are faster than threaded one by one."""
         uses_torch = self.device != "auto" or any(run.model.on_shared_loop for run in trainings)
-        on_gpu = uses_torch and self.process.call(machine.resolve_device, self.device) != "cpu"
         cores, fitting = len(machine.cores()), int(psutil.virtual_memory().available // _BYTES_PER_JOB)
-        slots = max(1, min(len(trainings), cores, self.jobs or (1 if on_gpu else fitting)))
+        if uses_torch and (gpu_bytes := self.process.call(machine.gpu_memory, self.device)):
+            fitting = min(fitting, _JOBS_PER_GPU, gpu_bytes // _GPU_BYTES_PER_JOB)
+        slots = max(1, min(len(trainings), cores, self.jobs or fitting))
         return slots, cores // slots
 
     @contextmanager

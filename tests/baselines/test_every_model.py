@@ -1,12 +1,13 @@
 """What every model must do. A file saved in baselines/ is tested here with no other edit."""
 
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
 import pytest
 import torch
 
-from hakg import SplitSettings, TorchRecommender, evaluate, fit, make_split
+from hakg import SplitSettings, TorchRecommender, Train, evaluate, fit, make_split
 from hakg.data.planted import communities, private_directors
 from hakg.protocol.checks import check_adapter
 from reproduce.adapters import BASELINES, HAKG_FILE, load_class, location
@@ -120,3 +121,19 @@ def test_cuda_agrees_with_the_cpu(name, planted, tmp_path):
     on_gpu = trained_scores(name, planted, device="cuda", checkpoints=tmp_path)
     on_cpu = trained_scores(name, planted, checkpoints=tmp_path)  # the same weights
     np.testing.assert_allclose(on_gpu, on_cpu, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", NEURAL)
+def test_cuda_has_the_cpus_gradients(name, planted):
+    gradients = []
+    for device in ("cpu", "cuda"):
+        model = small(name)
+        model.set_up(Train(planted.train, planted.dataset.knowledge, None, device=device))
+        model.network.eval()  # the two devices draw different dropout masks
+        users, items, size, _ = model.examples(1)
+        loss = model.loss(next(model.batches(users, items, size, 1)))
+        loss = loss + sum(islice(model.extra_losses(np.random.default_rng(0), 1.0), 1))
+        parts = torch.autograd.grad(loss, list(model.network.parameters()), materialize_grads=True)
+        gradients.append(torch.cat([part.flatten().cpu() for part in parts]))
+    assert (gradients[1] - gradients[0]).norm() < 1e-3 * gradients[0].norm()

@@ -31,12 +31,24 @@ def test_softmax_on_each_engine(links, engine, monkeypatch, assert_same_gradient
     assert_same_gradients(links.softmax(logits + 200) * mix, expected * mix, [logits])
 
 
-def test_weighted_sum_and_gather(links, assert_same_gradients):
+@pytest.mark.parametrize("small_sum", [0, 1000])
+@pytest.mark.parametrize("device", ["cpu", "cpu as a GPU", "cuda"])
+def test_weighted_sum_and_gather(links, device, small_sum, monkeypatch, assert_same_gradients):
+    if device == "cuda" and not torch.cuda.is_available():
+        pytest.skip("no GPU")
+    if device == "cpu as a GPU":
+        monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: False))
+    monkeypatch.setattr(graph_ops, "GPU_SMALL_SUM", small_sum)
+    monkeypatch.setattr(graph_ops, "GPU_PIECE", 2)
     values, weights, mix = leaves((5, 7), (8,), (5, 7))
     dense = torch.zeros(5, 5).index_put((links.targets, links.sources), weights, accumulate=True)
-    assert_same_gradients(links.weighted_sum(values, weights) * mix, dense @ values * mix, [values, weights])
-    rows = torch.tensor([4, 4, 0, 2, 4])
-    assert_same_gradients(graph_ops.gather(values, rows) * mix, values[rows] * mix, [values])
+    rows, place = torch.tensor([4, 4, 0, 2, 4]), device.split()[0]
+
+    moved = graph_ops.Links(links.starts.to(place), links.sources.to(place), 5)
+    summed = moved.weighted_sum(values.to(place), weights.to(place)).cpu()
+    assert_same_gradients(summed * mix, dense @ values * mix, [values, weights])
+    gathered = graph_ops.gather(values.to(place), rows.to(place)).cpu()
+    assert_same_gradients(gathered * mix, values[rows] * mix, [values])
 
 
 @pytest.mark.parametrize("gru", [cells.gru, cells.portable_gru])
