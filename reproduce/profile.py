@@ -19,7 +19,7 @@ class Profile(Settings):
     models: list[str] = []  # empty: every model that is found
     seeds: int = Field(1, ge=1, le=1000)
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
-    tuned_on: str = ""  # the dataset whose validation part chose these settings
+    tuned_on: str | list[str] = []  # the datasets whose validation parts chose these settings
     split: SplitSettings = SplitSettings()
     scoring: Scoring = Scoring()
     shared: Values = {}  # for every model on the shared loop

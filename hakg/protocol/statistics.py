@@ -79,7 +79,10 @@ def exponent(sizes: Floats, seconds: Floats, level: float = 0.95) -> Estimate:
 
 
 def _percentiles(samples: Floats, level: float) -> Floats:
-    return np.quantile(samples, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    """Too few resamples lie in the far tails, so a stricter level stretches the 95% interval as a normal one would."""
+    tail = max(0.025, (1 - level) / 2)
+    middle, *ends = np.quantile(samples, [0.5, tail, 1 - tail], axis=0)
+    return middle + (np.array(ends) - middle) * (special.ndtri((1 - level) / 2) / special.ndtri(tail))
 
 
 def _resampled_means(values: Floats) -> Floats:

@@ -4,7 +4,6 @@ import sys
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -19,6 +18,7 @@ from hakg.protocol.splits import Split, make_split
 from hakg.threads import dedicate_process, use_threads
 from reproduce.adapters import load_class
 from reproduce.execution import machine
+from reproduce.execution.readings import Readings
 from reproduce.records import Record, ranks_as_result
 from reproduce.runs import ALONE, Data, Run
 from reproduce.sources import ROOT, fingerprints
@@ -50,7 +50,7 @@ def execute(job: Job, folder: Path, report: Report) -> None:
 
 
 def _execute(job: Job, folder: Path, report: Report) -> None:
-    first, progress = job.runs[0], partial(report, "progress")
+    first = job.runs[0]
     _require_same_code(first)
     adapter = load_class(first.model.file)
     dedicate_process()
@@ -59,7 +59,13 @@ def _execute(job: Job, folder: Path, report: Report) -> None:
     split, model = make_split(derive(first.data), first.split), adapter(**first.settings)
     if first.task in ALONE:
         _warm_up(adapter, first, device)
-    meter = machine.LoadMeter()
+    readings = Readings(folder, device) if first.task in ALONE else None
+
+    def progress(stage: str, done: int, total: int) -> None:
+        report("progress", stage, done, total)
+        if readings:
+            readings.keep(stage)
+
     if first.task not in ("subgraphs", "probe"):
         fit(model, split, first.seed, device, folder, progress)
     for index, run in enumerate(job.runs):
@@ -68,8 +74,10 @@ def _execute(job: Job, folder: Path, report: Report) -> None:
         epochs = [sum(epoch.seconds.values()) for epoch in model.log.epochs]
         seconds = {"training": sum(model.log.seconds.values()) + sum(epochs), "task": perf_counter() - start}
         environment = machine.environment(device, job.threads)
-        if run.task in ALONE:
-            environment["disturbed"] = meter.disturbed()
+        if readings:
+            read = readings.so_far()
+            environment["disturbed"] = read.pop("disturbed")
+            result |= read if run.task == "timing" else {}
         record = Record(split.dataset.name, run.training, run.measurement, model.log, result, seconds, environment)
         report("record", index, record)
 
@@ -89,11 +97,7 @@ def _measure(run: Run, model: Recommender, split: Split, device: str, progress: 
         return probe(model, split, run.scoring, device)
     if run.task == "epoch":
         return {"interactions": split.train.nnz}
-    result = score_result(model, split, run, progress)
-    if run.task == "timing":
-        gpu = sys.modules["torch"].cuda.max_memory_allocated(device) if device != "cpu" else 0
-        result |= {"peak_memory": machine.peak_memory(), "peak_gpu_memory": gpu}
-    return result
+    return score_result(model, split, run, progress)
 
 
 def score_result(model: Recommender, split: Split, run: Run, progress: Progress) -> dict[str, Any]:

@@ -15,7 +15,7 @@ import psutil
 from hakg.errors import HakgError
 from hakg.files import write_atomically
 from reproduce.adapters import check_settings
-from reproduce.execution import machine
+from reproduce.execution import machine, readings
 from reproduce.execution.display import Display, console, duration
 from reproduce.execution.job import Job, execute
 from reproduce.execution.locks import POLL_SECONDS, reserved_cores, try_lock
@@ -125,8 +125,8 @@ class Runner:
         folder, local = self.store.folder(runs[0]), isinstance(worker, Process)
         job = Job(runs, self.device, min(int((folder / "threads").read_text()), len(machine.cores())) if local else 0)
         leftovers = [*folder.glob(".*.partial"), folder / "error.log"]
-        if runs[0].task in ALONE and self.store.get(runs[0]):  # it was disturbed, so its epochs must be timed again
-            leftovers += folder.glob("*.safetensors")
+        if runs[0].task in ALONE and (self.store.get(runs[0]) or readings.were_disturbed(folder)):
+            leftovers += [*folder.glob("*.safetensors"), folder / readings.FILE]  # its epochs must be timed again
         for file in leftovers:
             file.unlink(missing_ok=True)
         cores = reserved_cores(self.locks, job.threads, self._stopping) if local else nullcontext()

@@ -63,16 +63,18 @@ def protocol(cells: list[Cell], ranking: bool = True) -> str:
 
 def _tuning(study: Study, cells: list[Cell]) -> list[str]:
     found: dict[str, list[Cell]] = {}
+    named = study.profile.tuned_on
+    tuned_on = [named] if named and isinstance(named, str) else named
     for cell in (cell for cell in cells if cell.model.defaults):
         run = cell.runs[0]
         choice = study.choice(cell.model, run.data, run.split)
         if choice:
             same = choice.protocol == protocol_name(run.split, study.scoring)
             status = "" if same else "tuned under another protocol"
-        elif not study.profile.tuned_on or cell.model.name not in study.profile.settings:
+        elif not tuned_on or cell.model.name not in study.profile.settings | study.profile.on.get(cell.dataset, {}):
             status = "not tuned"
-        elif study.profile.tuned_on != cell.dataset:
-            status = f"tuned on other data ({study.profile.tuned_on})"
+        elif cell.dataset not in tuned_on:
+            status = f"tuned on other data ({', '.join(tuned_on)})"
         else:
             usual = (run.split.method != "ratio", study.scoring.ranking) == (True, "sampled")
             status = "" if usual else "tuned under another protocol"

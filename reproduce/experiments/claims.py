@@ -190,9 +190,10 @@ def _cells(study: Study) -> list[Cell]:
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
     rows, table = [], Table(["", "Claim", "Verdict", "Weakest part (interval)", "Holds if"], text_columns=5)
+    unmeasured = [replace(cell, records=[]) for cell in cells]
     for number, (claim, rule, parts) in enumerate(CLAIMS, 1):
-        evidence = [part for name, own in by_dataset(cells).items() for part in parts(Results(name, own, 0.95))]
-        level = 1 - 0.05 / len(evidence)  # one part can contradict the claim, so each is held to a stricter level
+        count = sum(1 for name, own in by_dataset(unmeasured).items() for _ in parts(Results(name, own, 0.95)))
+        level = 1 - 0.05 / count  # one part can contradict the claim, so each is held to a stricter level
         evidence = [part for name, own in by_dataset(cells).items() for part in parts(Results(name, own, level))]
         verdict, reason, worst = overall(evidence)
         table.bold.add((len(table.rows), 2))

@@ -20,12 +20,14 @@ from reproduce.adapters import Adapter
 from reproduce.catalogue import PAPER_ORDER
 from reproduce.experiments.cells import with_records
 from reproduce.experiments.verdicts import Evidence, overall
+from reproduce.profile import load_profile
 from reproduce.records import Record
 from reproduce.runs import Data
 from reproduce.study import Options, Study
 
 ODD = "a_b & 50% $x$ <i>"
 USERS = 400
+PAPER = load_profile("paper")
 COUNTS = np.repeat([5, 10, 20, 20], [200, 100, 50, 50])
 FIGURES = [name for name in targets.TARGETS if name.startswith("fig")]
 
@@ -34,9 +36,7 @@ def made_up(run):
     """HAKG at the paper's settings is far ahead, then KGAT, and every other run is alike but for noise."""
     settings, name = run.settings, run.model.name
     rng = np.random.default_rng([run.seed, *name.encode()])
-    worst = (
-        3 if name == "hakg" and settings == run.model.defaults | {"max_epochs": 1000} else 12 if name == "kgat" else 40
-    )
+    worst = 3 if name == "hakg" and settings == run.model.defaults | PAPER.shared else 12 if name == "kgat" else 40
     ranks = {"users": list(range(USERS)), "above": rng.integers(worst, size=USERS).tolist(), "ties": [0] * USERS}
     result = ranks | {"competitors": [100] * USERS, "listwise": False, "train_counts": COUNTS.tolist(), "items": 500}
     result |= {"parts": [72, 8, 20], "peak_memory": 2e9, "peak_gpu_memory": 0, "interactions": 80_000 * run.data.share}

@@ -4,11 +4,13 @@ import json
 import shutil
 import signal
 import time
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from hakg import HakgError
+from reproduce.execution.runner import Runner
 from reproduce.records import read_record
 
 SLOW = ("--set", "max_epochs=400", "--set", "patience=400", "--device", "cpu")
@@ -111,6 +113,37 @@ def test_a_timed_run_never_overlaps_another(space):
     spans = [(name, float(start), float(end)) for name, start, end in map(str.split, (space.folder / "spans").open())]
     timed, rest = ([span for span in spans if (span[0] == "timed") == wanted] for wanted in (True, False))
     assert timed and len(rest) == 5 and all(a[2] <= b[1] or b[2] <= a[1] for a in timed for b in rest)
+
+
+def test_a_timed_run_keeps_its_peak_memory_through_an_interruption(space):
+    """The first attempt takes 2 GB and dies. The second finds its work done."""
+    dies = "held = b'x' * 2_000_000_000; train.progress('scoring', 0, 1); __import__('os')._exit(1)"
+    extra = f"if train.checkpoints and not (done := train.checkpoints / 'done').exists(): done.touch(); {dies}"
+    command = ["reproduce", "table3-timing", "--device", "cpu", "--model", "mostpop"]
+    command += ["--model", space.adapter("big.py", extra=extra)]
+    space.hakg(*command, fails=True)
+    (readings,) = space.folder.glob("results/runs/big/*/readings.json")
+    readings.write_text(json.dumps(json.loads(readings.read_text()) | {"disturbed": False}))
+    space.hakg(*command)
+    assert space.csv("table3-timing").set_index("model").at["big", "peak_memory_gb"] > 2
+
+
+def test_captions_say_where_the_settings_were_tuned(space):
+    def notes(tuned_on):
+        lines = f'extends = "smoke"\ndatasets = ["shop"]\ntuned_on = {tuned_on}\n[on.shop.one]\npower = 2'
+        (space.folder / "small.toml").write_text(lines)
+        return space.json("run", "--model", space.adapter("one.py"))["notes"]
+
+    assert "tuned" not in notes('["mall", "shop"]') + notes('"shop"')
+    assert "tuned on other data (mall, shops)" in notes('["mall", "shops"]')
+
+
+@pytest.mark.parametrize(("gpu_gib", "expected"), [(0, (16, 1)), (4, (1, 16)), (12, (2, 8)), (80, (4, 4))])
+def test_trainings_share_a_gpu_as_its_memory_allows(gpu_gib, expected, monkeypatch):
+    monkeypatch.setattr("reproduce.execution.machine.cores", lambda: list(range(16)))
+    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**37))
+    worker = SimpleNamespace(call=lambda *_: gpu_gib * 2**30)
+    assert Runner(None, None, worker, "cuda").layout([None] * 30) == expected
 
 
 def test_a_copied_results_folder_redraws_without_training(space, tmp_path_factory):

@@ -23,6 +23,13 @@ def test_mean_interval_matches_scipy(scores):
     assert found[1:] == scipy_interval(scores[:1], np.mean)
 
 
+@pytest.mark.parametrize("parts", [2, 123, 10_000])
+def test_a_level_beyond_the_resamples_matches_the_normal_interval(scores, parts):
+    level, error = 1 - 0.05 / parts, stats.sem(scores[0])
+    (found,) = statistics.mean_intervals(scores[0][:, None], level)
+    assert found[1:] == pytest.approx(stats.norm.interval(level, found.value, error), abs=0.3 * error)
+
+
 def test_gain_matches_scipy(scores):
     expected = scipy_interval(scores, lambda a, b, axis: a.mean(axis) / b.mean(axis) - 1, paired=True)
     assert statistics.relative_gain(*scores)[1:] == expected
