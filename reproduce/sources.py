@@ -27,7 +27,8 @@ def fingerprints(*starts: Path) -> dict[str, str]:
     Comments, docstrings and layout do not count, nor does the place where the code is installed.
     """
     folders = [start.parent for start in starts if not _is_ours(start) or start.parent.name == "baselines"]
-    folders += [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    searched = [Path(entry).resolve() for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry]
+    folders += [folder for folder in searched if not any(folder.glob("*.dist-info"))]  # those hold installed libraries
     found: dict[Path, str] = {}
     waiting = list(starts)
     while waiting:

@@ -50,6 +50,15 @@ def test_which_edits_change_the_fingerprint(adapter, file, old, new, matters):
     assert (fingerprints(adapter) != before) == matters
 
 
+def test_own_code_on_pythonpath_counts_and_libraries_installed_there_do_not(adapter, tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("elsewhere")
+    (adapter.parent / "helper.py").rename(folder / "helper.py")
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+    assert "helper.py" in fingerprints(adapter)
+    (folder / "helper-1.0.dist-info").mkdir()
+    assert "helper.py" not in fingerprints(adapter)
+
+
 def test_models_depend_on_their_own_code_only():
     mostpop, kgat, hakg = (
         set(fingerprints(file)) for file in (BASELINES / "mostpop.py", BASELINES / "kgat.py", HAKG_FILE)
