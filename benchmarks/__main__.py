@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks import adapters, gpu, path_models, scale
+from benchmarks import adapters, path_models, scale
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
@@ -18,13 +18,7 @@ from reproduce.commands import out
 from reproduce.execution import machine
 from reproduce.execution.display import console, duration
 
-GROUPS = {
-    "hakg": path_models.hakg,
-    "kprn": path_models.kprn,
-    "recbole": adapters.recbole,
-    "others": adapters.others,
-    "gpu": gpu.steps,
-}
+GROUPS = {"hakg": path_models.hakg, "kprn": path_models.kprn, "recbole": adapters.recbole, "others": adapters.others}
 
 
 def main(

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from benchmarks.measure import Row, baseline, seconds, set_up
+from benchmarks.measure import Row, seconds, set_up
 from benchmarks.stock_recbole import SECONDS, Stock, write_atomic_files
 from hakg import Scoring, evaluate, fit
 from hakg.protocol.splits import Split
 from hakg.threads import dedicate_process, thread_count, use_threads
+from reproduce.adapters import load_class
 from reproduce.execution.process import Process
 
 _FOUR_NEGATIVES = {"distribution": "uniform", "sample_num": 4}
@@ -29,7 +30,7 @@ def recbole(split: Split) -> Iterator[Row]:
         write_atomic_files(split, Path(scratch))
         for name, stock_name, settings, target in PAIRS:
             ours, theirs = _alone(_our_times, name, split), _alone(_stock_times, Path(scratch), stock_name, settings)
-            yield Row(f"{baseline(name).__class__.__name__} epoch", ours[0], "stock RecBole", theirs[0], target)
+            yield Row(f"{_adapter(name).__class__.__name__} epoch", ours[0], "stock RecBole", theirs[0], target)
             if name == "bprmf":
                 yield Row("Sampled evaluation, BPRMF", ours[1], "stock RecBole", theirs[1], 5.0)
 
@@ -51,7 +52,7 @@ def prepare_process(threads: int) -> None:
 
 
 def _our_times(name: str, split: Split) -> list[float]:
-    model = set_up(baseline(name), split)
+    model = set_up(_adapter(name), split)
     epoch = _epoch_seconds(model)
     evaluate(model, split, Scoring(users=1))
     return [epoch, seconds(evaluate, model, split)]
@@ -65,7 +66,7 @@ def _stock_times(folder: Path, name: str, settings: dict[str, Any]) -> list[floa
 def others(split: Split) -> Iterator[Row]:
     """Models with no stock version to compare with, at their default sizes."""
     for name in ("fmg", "mcrec", "han", "rkge", "lightgcn", "mostpop", "itemknn", "ease", "ials"):
-        model = baseline(name)
+        model = _adapter(name)
         if hasattr(model, "train_epoch"):
             work, spent = "epoch", _epoch_seconds(set_up(model, split))
             remark = f"set-up {model.log.seconds['setup']:.1f} s; "
@@ -77,6 +78,10 @@ def others(split: Split) -> Iterator[Row]:
             spent,
             remark=f"{remark}scoring {_SCORED_USERS} users {scoring:.2f} s",
         )
+
+
+def _adapter(name: str) -> Any:
+    return load_class(f"baselines/{name}.py")()
 
 
 def _epoch_seconds(model: Any) -> float:

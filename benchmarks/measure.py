@@ -8,7 +8,6 @@ import numpy as np
 
 from hakg import TorchRecommender, Train
 from hakg.protocol.splits import Split
-from reproduce.adapters import load_class
 
 
 class Row(NamedTuple):
@@ -20,12 +19,8 @@ class Row(NamedTuple):
     remark: str = ""
 
 
-def baseline(name: str) -> Any:
-    return load_class(f"baselines/{name}.py")()
-
-
-def set_up(model: TorchRecommender, split: Split, device: str = "cpu") -> Any:
-    model.set_up(Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0, device=device))
+def set_up(model: TorchRecommender, split: Split) -> Any:
+    model.set_up(Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0))
     return model
 
 
