@@ -13,6 +13,7 @@ from hakg.arrays import Floats
 from hakg.factors import distinct_rows
 from hakg.paths.counts import in_parallel, top_counts
 from hakg.paths.metapaths import steps, user_item_metapaths
+from hakg.warm_start import factorise
 
 ALS_SWEEPS = 6
 
@@ -22,7 +23,9 @@ class FMGSettings(TrainingSettings):
     machine_rank: int = Field(10, ge=1, le=1024)
     counts_per_user: int = Field(500, ge=1)
     attribute_types: int = Field(3, ge=0, le=32)
-    ridge: float = Field(1.0, gt=0)  # the L2 penalty of those factors
+    logarithm: bool = True  # of the counts
+    zeros: bool = False  # fit absent counts as zeros, by a truncated SVD. The paper leaves them out
+    ridge: float = Field(1.0, gt=0)  # the L2 penalty of the factors, without `zeros`
     lasso: float = Field(1e-4, ge=0)
     batch_size: int = Field(2048, ge=1)
     learning_rate: float = Field(0.01, gt=0)
@@ -67,8 +70,8 @@ class Machine(nn.Module):
 class FMG(FactorRecommender):
     """Zhao et al., "Meta-Graph Based Recommendation Fusion over Heterogeneous Information Networks", KDD 2017.
 
-    Trained with a ranking loss where the paper predicts ratings. The logarithms of the counts are factorised by
-    alternating least squares, and Adam minimises the group lasso where the paper takes proximal steps.
+    Trained with a ranking loss where the paper predicts ratings. By default the logarithms of the counts are factorised
+    by alternating least squares. Adam minimises the group lasso where the paper takes proximal steps.
     """
 
     name = "fmg"
@@ -80,7 +83,7 @@ class FMG(FactorRecommender):
     def build(self, train: Train) -> nn.Module:
         settings = self.settings
         matrices = count_matrices(train.graph, settings.attribute_types, settings.counts_per_user)
-        sides = zip(*(factorise_observed(counts.log1p(), settings, train.seed) for counts in matrices), strict=True)
+        sides = zip(*(count_factors(counts, settings, train.seed) for counts in matrices), strict=True)
         user_features, item_features = (torch.from_numpy(_standardised(np.hstack(side))) for side in sides)
         return Machine(user_features, item_features, settings)
 
@@ -107,6 +110,11 @@ def count_matrices(graph: Graph, attribute_types: int, most: int) -> Iterator[sp
         (first, left, _), (_, right, _) = through_attributes[:2]
         both = in_parallel(left, right)
         yield top_counts(graph, [first, both, both.T.tocsr()], most)
+
+
+def count_factors(counts: sparse.csr_matrix, settings: FMGSettings, seed: int) -> tuple[Floats, Floats]:
+    matrix = counts.log1p() if settings.logarithm else counts
+    return factorise(matrix, settings.rank, seed) if settings.zeros else factorise_observed(matrix, settings, seed)
 
 
 def factorise_observed(matrix: sparse.csr_matrix, settings: FMGSettings, seed: int) -> tuple[Floats, Floats]:

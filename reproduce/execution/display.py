@@ -1,14 +1,29 @@
 """Progress on standard error: live bars in a terminal, and one line for each finished training anywhere."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _LOG_SECONDS = 60
+
+
+class Pace:
+    """The mean rate since the count began. Rich's own estimate starts again whenever the total moves."""
+
+    def __init__(self) -> None:
+        self._since, self._first, self._last = 0.0, 0, math.inf
+
+    def seconds_left(self, now: float, done: int, total: int) -> float:
+        """Zero while there is too little to go by."""
+        if done < self._last:
+            self._since, self._first = now, done
+        self._last, gained = done, done - self._first
+        return (now - self._since) * (total - done) / gained if gained > 0.05 * (total - done) else 0.0
 
 
 class Display:
@@ -17,30 +32,30 @@ class Display:
             TextColumn("{task.description}", markup=False),
             BarColumn(),
             TimeElapsedColumn(),
-            TimeRemainingColumn(),
+            TextColumn("{task.fields[left]}"),
         )
         self.bars = Progress(
             *columns,
             console=console,
             transient=True,
             refresh_per_second=2,
-            speed_estimate_period=600,
             disable=not console.is_terminal,
         )
         self.jobs, self.finished = jobs, 0
-        self.overall = self.bars.add_task("all runs", total=jobs)
+        self.overall = self.bars.add_task("all runs", total=jobs, left="")
 
     @contextmanager
     def running(self, name: str) -> Iterator[Callable[[str, int, int], None]]:
-        bar, logged = self.bars.add_task(name, total=None), monotonic()
+        bar, logged, pace = self.bars.add_task(name, total=None, left=""), monotonic(), Pace()
 
         def show(stage: str, done: int, total: int) -> None:
             nonlocal logged
-            self.bars.update(bar, description=f"{name}: {stage}", completed=done, total=total)
+            seconds = pace.seconds_left(monotonic(), done, total)
+            left = f"about {duration(seconds)} left, or more" if seconds else ""
+            self.bars.update(bar, description=f"{name}: {stage}", completed=done, total=total, left=left)
             if not console.is_terminal and monotonic() - logged > _LOG_SECONDS:
                 logged = monotonic()
-                left = next(task.time_remaining for task in self.bars.tasks if task.id == bar)
-                console.print(f"{name}: {stage}" + (f", at least {duration(left)} left" if left else ""))
+                console.print(f"{name}: {stage}" + (f", {left}" if left else ""))
 
         try:
             yield show

@@ -5,10 +5,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 import torch
+from scipy import sparse
 from torch.nn import functional
 
 from baselines.ease import EASE
-from baselines.fmg import FMG, FMGSettings, factorise_observed
+from baselines.fmg import FMG, FMGSettings, count_factors, factorise_observed
 from baselines.han import HAN
 from baselines.ials import IALS
 from baselines.itemknn import ItemKNN
@@ -148,6 +149,14 @@ def test_fmg(random_train):
         linear[first : first + 2].norm() + pairwise[first : first + 2].norm() for first in range(0, len(linear), 2)
     )
     assert machine.group_lasso().item() == pytest.approx(lasso.item(), rel=1e-5)
+
+
+@pytest.mark.parametrize("logarithm", [False, True])
+def test_fmg_factors_with_zeros_are_the_best_of_their_rank(logarithm):
+    counts = np.random.default_rng(0).poisson(0.7, (12, 9)).astype(np.float32)
+    left, strengths, right = np.linalg.svd(np.log1p(counts) if logarithm else counts)
+    users, items = count_factors(sparse.csr_matrix(counts), FMGSettings(rank=3, zeros=True, logarithm=logarithm), 0)
+    np.testing.assert_allclose(users @ items.T, left[:, :3] * strengths[:3] @ right[:3], atol=1e-4)
 
 
 def test_fmg_factors_complete_a_low_rank_matrix():

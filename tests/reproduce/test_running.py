@@ -10,6 +10,7 @@ import psutil
 import pytest
 
 from hakg import HakgError
+from reproduce.execution.display import Pace
 from reproduce.execution.runner import Runner
 from reproduce.records import read_record
 
@@ -144,6 +145,13 @@ def test_trainings_share_a_gpu_as_its_memory_allows(gpu_gib, expected, monkeypat
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**37))
     worker = SimpleNamespace(call=lambda *_: gpu_gib * 2**30)
     assert Runner(None, None, worker, "cuda").layout([None] * 30) == expected
+
+
+def test_time_left_is_not_thrown_by_a_pause_or_a_moving_total():
+    """Epochs of 100 steps take 50 s, half of it a pause for paths. Scoring then starts a new count."""
+    reports = [(0, 0, 400), (26, 4, 400), (50, 100, 500), (100, 200, 600), (101, 0, 4), (111, 1, 4)]
+    pace = Pace()
+    assert [pace.seconds_left(*report) for report in reports] == [0, 0, 200, 200, 0, 30]
 
 
 def test_a_copied_results_folder_redraws_without_training(space, tmp_path_factory):
