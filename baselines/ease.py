@@ -16,7 +16,7 @@ class EASE(RowRecommender):
 
     name = "ease"
     role = "reference"
-    grid = {"l2": [10, 20, 35, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1320, 2000, 4000]}
+    grid = {"l2": [10, 20, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1320, 2000, 4000, 10_000]}
 
     class Settings(Settings):
         l2: float = Field(500, gt=0)

@@ -78,7 +78,7 @@ class FMG(FactorRecommender):
     role = "baseline"
     uses_graph = True
     Settings = FMGSettings
-    grid = {"learning_rate": [0.002, 0.005, 0.01, 0.02], "lasso": [1e-5, 1e-4, 1e-3, 1e-2]}
+    grid = {"learning_rate": [0.001, 0.01], "lasso": [1e-4, 1e-3], "zeros": [False, True], "logarithm": [False, True]}
 
     def build(self, train: Train) -> nn.Module:
         settings = self.settings

@@ -19,7 +19,7 @@ class IALS(Recommender):
     name = "ials"
     label = "iALS"
     role = "reference"
-    grid = {"l2": [1, 10, 30, 100], "confidence": [1, 2, 5, 20]}
+    grid = {"l2": [3, 15, 50, 200], "confidence": [1, 3, 10, 40]}
 
     class Settings(Settings):
         factors: int = Field(64, ge=1, le=4096)

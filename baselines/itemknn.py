@@ -18,7 +18,7 @@ class ItemKNN(RowRecommender):
 
     name = "itemknn"
     role = "reference"
-    grid = {"neighbours": [20, 50, 200, 800], "shrink": [0, 5, 20, 100]}
+    grid = {"neighbours": [20, 50, 200, 2000], "shrink": [0, 5, 20, 100]}
 
     class Settings(Settings):
         neighbours: int = Field(200, ge=1, le=100_000)

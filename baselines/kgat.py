@@ -34,7 +34,7 @@ class KGAT(FactorRecommender, RecBoleRecommender):
     name = "kgat"
     role = "baseline"
     model = _Network
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
+    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 5e-2]}
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)

@@ -18,7 +18,7 @@ class NeuMF(RecBoleRecommender):
     role = "baseline"
     model = general_recommender.NeuMF
     scoring_batch = 4096
-    grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
+    grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [1e-7, 1e-6, 1e-5, 1e-4]}
 
     class Settings(TrainingSettings):
         mf_embedding_size: int = Field(64, ge=1, le=4096)
