@@ -24,7 +24,7 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) ->
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
         return notes + marks
-    if warm := _labels(cell for cell in cells if cell.runs[0].settings.get("warm_start")):
+    if warm := _warm_starts(cells):
         notes.append(f"Warm start from an SVD: {warm}.")
     if imported := _labels(cell for cell in cells if not cell.model.file):
         notes.append(f"Scored outside this harness: {imported}.")
@@ -59,6 +59,16 @@ def protocol(cells: list[Cell], ranking: bool = True) -> str:
             sampled = len(ranks.evaluated) == run.scoring.users
             words.append(f"{'a seeded sample of ' * sampled}{len(ranks.evaluated):,} users")
     return "; ".join(words + ["scored on validation"] * (run.scoring.part == "validation"))
+
+
+def _warm_starts(cells: list[Cell]) -> str:
+    warm = [cell for cell in cells if cell.runs[0].settings.get("warm_start")]
+    words = []
+    for label in dict.fromkeys(cell.model.label for cell in warm):
+        used = {cell.dataset for cell in warm if cell.model.label == label}
+        cold = [dataset for dataset in by_dataset(cells) if dataset not in used]
+        words.append(label + (f" (not on {', '.join(cold)})" if cold else ""))
+    return ", ".join(words)
 
 
 def _tuning(study: Study, cells: list[Cell]) -> list[str]:

@@ -218,3 +218,10 @@ def test_with_no_runs_at_hand_everything_is_drawn_with_gaps(tmp_path, installed)
     assert made.outputs["fig4"].data["value"].isna().all() and len(made.outputs) == len(targets.TARGETS) - 2
     html = made.files["report"][0].read_text()
     assert "a_b &amp; 50% $x$ &lt;i&gt;" in html and "<i>" not in html and 'src="http' not in html
+
+
+def test_a_warm_start_on_some_datasets_only_is_named_so(tmp_path, installed):
+    study = new_study(tmp_path, installed, datasets=2, filled=False)
+    warm = {"warm_start": True}
+    study.profile = study.profile.model_copy(update={"settings": {"kgat": warm}, "on": {"mi-1m": {"cke": warm}}})
+    assert "Warm start from an SVD: CKE (not on last-fm), KGAT." in output(study, "fig4").notes
