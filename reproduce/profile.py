@@ -4,7 +4,7 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from hakg.errors import HakgError
 from hakg.protocol.settings import Scoring, Settings, SplitSettings
@@ -19,7 +19,7 @@ class Profile(Settings):
     models: list[str] = []  # empty: every model that is found
     seeds: int = Field(1, ge=1, le=1000)
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
-    tuned_on: str | list[str] = []  # the datasets whose validation parts chose these settings
+    tuned_on: list[str] = []  # the datasets whose validation parts chose these settings
     split: SplitSettings = SplitSettings()
     scoring: Scoring = Scoring()
     shared: Values = {}  # for every model on the shared loop
@@ -27,6 +27,13 @@ class Profile(Settings):
     on: dict[str, dict[str, Values]] = {}  # dataset -> model -> settings
     sweeps: Values = {}  # a smaller budget for sweeps, for models on the shared loop
     expected_epochs: dict[str, int] = {}  # model -> a guess that only `hakg plan` uses
+
+    @field_validator("tuned_on", mode="before")
+    @classmethod
+    def _one_name_as_a_list(cls, names: Any) -> Any:
+        if isinstance(names, str):
+            return [names] if names else []
+        return names
 
 
 def load_profile(wanted: str) -> Profile:

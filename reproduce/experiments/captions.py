@@ -73,8 +73,7 @@ def _warm_starts(cells: list[Cell]) -> str:
 
 def _tuning(study: Study, cells: list[Cell]) -> list[str]:
     found: dict[str, list[Cell]] = {}
-    named = study.profile.tuned_on
-    tuned_on = [named] if named and isinstance(named, str) else named
+    tuned_on = study.profile.tuned_on
     for cell in (cell for cell in cells if cell.model.defaults):
         run = cell.runs[0]
         choice = study.choice(cell.model, run.data, run.split)
