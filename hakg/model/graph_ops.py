@@ -113,7 +113,7 @@ class Links:
 
 def gather(table: Tensor, rows: Tensor) -> Tensor:
     """table[rows], with a backward pass that is faster than indexing's."""
-    flat = rows.reshape(-1)  # on a GPU, `scatter_sum` would add a frequent row's gradients one after another
+    flat = rows.reshape(-1)  # on a GPU, torch's own backward pass spares `scatter_sum`'s sort
     return (_Gather.apply(table, flat) if table.is_cpu else table.index_select(0, flat)).view(
         *rows.shape, table.shape[1]
     )
