@@ -6,7 +6,7 @@ from pydantic import Field
 from scipy.linalg import lapack
 
 from hakg import HakgError, RowRecommender, Settings, Train
-from hakg.arrays import Floats, Ints
+from hakg.support.arrays import Floats, Ints
 
 _BLOCK = 512
 

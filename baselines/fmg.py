@@ -9,10 +9,10 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from hakg import Batch, FactorRecommender, Graph, Train, TrainingSettings
-from hakg.arrays import Floats
 from hakg.factors import distinct_rows
 from hakg.paths.counts import in_parallel, top_counts
 from hakg.paths.metapaths import steps, user_item_metapaths
+from hakg.support.arrays import Floats
 from hakg.warm_start import factorise
 
 ALS_SWEEPS = 6

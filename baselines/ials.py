@@ -6,8 +6,8 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from hakg import Recommender, Settings, Train
-from hakg.arrays import Floats, Ints
-from hakg.threads import thread_count
+from hakg.support.arrays import Floats, Ints
+from hakg.support.threads import thread_count
 
 
 class IALS(Recommender):

@@ -7,13 +7,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hakg import Graph, Train, TrainingSettings
-from hakg.arrays import Ints
 from hakg.model.cells import lstm
 from hakg.model.graph_ops import gather
 from hakg.modules import mlp, xavier
 from hakg.paths.prefixes import PrefixTree, prefix_tree
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
+from hakg.support.arrays import Ints
 from hakg.transfer import on_device
 
 

@@ -6,12 +6,12 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from hakg import Graph, Train, TrainingSettings
-from hakg.arrays import Ints
 from hakg.model.graph_ops import Links, gather
 from hakg.modules import mlp, xavier
 from hakg.paths.instances import InstanceFinder
 from hakg.paths.metapaths import user_item_metapaths
 from hakg.paths.recommender import PathRecommender
+from hakg.support.arrays import Ints
 from hakg.transfer import on_device
 from hakg.warm_start import node_factors
 

@@ -1,7 +1,7 @@
 """MostPop: the same ranking for everyone."""
 
 from hakg import Recommender, Train
-from hakg.arrays import Floats, Ints
+from hakg.support.arrays import Floats, Ints
 
 
 class MostPop(Recommender):

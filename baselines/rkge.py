@@ -6,11 +6,11 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hakg import Graph, Train, TrainingSettings
-from hakg.arrays import Ints
 from hakg.model.graph_ops import gather
 from hakg.modules import xavier
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
+from hakg.support.arrays import Ints
 from hakg.transfer import on_device
 
 

@@ -13,7 +13,7 @@ from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
 from hakg.data.named import NAMED
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
 from reproduce.commands import out
 from reproduce.execution import machine
 from reproduce.execution.display import console, duration

@@ -10,7 +10,7 @@ from benchmarks.measure import Row, seconds, set_up
 from benchmarks.stock_recbole import SECONDS, Stock, write_atomic_files
 from hakg import Scoring, evaluate, fit
 from hakg.protocol.splits import Split
-from hakg.threads import dedicate_process, thread_count, use_threads
+from hakg.support.threads import dedicate_process, thread_count, use_threads
 from reproduce.adapters import load_class
 from reproduce.execution.process import Process
 

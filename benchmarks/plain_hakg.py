@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from hakg.arrays import Ints
 from hakg.data.graph import Graph
 from hakg.model.graph_ops import import_dgl
+from hakg.support.arrays import Ints
 
 dgl = import_dgl()
 

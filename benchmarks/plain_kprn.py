@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hakg.arrays import Ints
 from hakg.data.graph import Graph
+from hakg.support.arrays import Ints
 
 
 def padded(graph: Graph, users: Ints, paths: Ints) -> tuple[Tensor, Tensor, Tensor]:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from benchmarks.measure import Row, seconds
-from hakg.arrays import Ints, binary_matrix
 from hakg.data.dataset import Knowledge
 from hakg.data.graph import joint_graph
 from hakg.paths.sampler import PathSampler
+from hakg.support.arrays import Ints, binary_matrix
 from reproduce.execution.machine import peak_memory
 
 USERS, ITEMS, ATTRIBUTES, INTERACTIONS, TRIPLES = 24_000, 48_000, 58_000, 3_000_000, 460_000

@@ -9,13 +9,13 @@ if TYPE_CHECKING:
     from hakg.data.frames import from_frames
     from hakg.data.graph import Graph
     from hakg.data.loading import load_dataset
-    from hakg.errors import HakgError
     from hakg.factors import FactorRecommender
     from hakg.model.recommender import HAKG
     from hakg.protocol.evaluation import evaluate, fit
     from hakg.protocol.recommender import Recommender, RowRecommender, Train
     from hakg.protocol.settings import Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
+    from hakg.support.errors import HakgError
     from hakg.training import Batch, TorchRecommender, TrainingSettings
 
 # OpenMP's idle threads spin for milliseconds by default. Beside any other busy program that makes training a hundred
@@ -29,7 +29,7 @@ _MODULES = {
     "Dataset": "data.dataset",
     "FactorRecommender": "factors",
     "Graph": "data.graph",
-    "HakgError": "errors",
+    "HakgError": "support.errors",
     "Recommender": "protocol.recommender",
     "RowRecommender": "protocol.recommender",
     "Scoring": "protocol.settings",

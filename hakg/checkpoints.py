@@ -9,8 +9,8 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from hakg.files import write_atomically
 from hakg.protocol.recommender import FitLog
+from hakg.support.atomic import write_atomically
 
 Weights = dict[str, Tensor]
 FINISHED, UNFINISHED = "weights.safetensors", "checkpoint.safetensors"

@@ -4,8 +4,8 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from hakg.arrays import Floats, binary_matrix
 from hakg.protocol.recommender import Train
+from hakg.support.arrays import Floats, binary_matrix
 
 
 def factorise(matrix: sparse.csr_matrix, rank: int, seed: int) -> tuple[Floats, Floats]:

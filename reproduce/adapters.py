@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from hakg.errors import HakgError
 from hakg.protocol.recommender import Recommender
 from hakg.protocol.settings import Settings
+from hakg.support.errors import HakgError
 from reproduce.sources import ROOT, digest
 
 BASELINES = ROOT / "baselines"
@@ -85,7 +85,7 @@ def check_settings(file: str, settings: dict[str, Any]) -> None:
 
 def check_file(file: str, settings: dict[str, Any]) -> list[Any]:
     from hakg.protocol.checks import check_adapter
-    from hakg.threads import dedicate_process, use_threads
+    from hakg.support.threads import dedicate_process, use_threads
 
     model = load_class(file)
     dedicate_process()

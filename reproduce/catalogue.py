@@ -6,8 +6,8 @@ from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
-from hakg.errors import HakgError, describe
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError, describe
 from reproduce.adapters import BASELINES, HAKG_FILE, Adapter, describe_class, location
 from reproduce.execution.process import Process
 from reproduce.sources import digest, fingerprints

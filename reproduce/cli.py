@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 app = typer.Typer(
     help="HAKG and its baselines under one leak-free protocol.",

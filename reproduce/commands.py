@@ -10,9 +10,9 @@ from typing import Any
 from rich.console import Console
 
 from figures import tables
-from hakg.errors import HakgError
-from hakg.files import write_atomically
 from hakg.protocol.metrics import METRICS
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
 from reproduce import targets
 from reproduce.adapters import check_file
 from reproduce.execution.display import duration

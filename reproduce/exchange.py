@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hakg.arrays import Floats, Ints
 from hakg.data.delimited import read_table
-from hakg.errors import HakgError
-from hakg.files import write_atomically
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.recommender import Recommender, Train, silent
 from hakg.protocol.splits import Split, make_split
+from hakg.support.arrays import Floats, Ints
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.execution import machine
 from reproduce.execution.job import derive, score_result

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import Field, field_validator
 
-from hakg.errors import HakgError
 from hakg.protocol.settings import Scoring, Settings, SplitSettings
+from hakg.support.errors import HakgError
 
 BUILT_IN = Path(__file__).parent / "profiles"
 Values = dict[str, Any]

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from hakg.errors import HakgError
 from hakg.protocol.metrics import Ranks
 from hakg.protocol.recommender import FitLog
+from hakg.support.errors import HakgError
 
 FORMAT = 1
 _RANK_COLUMNS = ("users", "above", "ties", "competitors")

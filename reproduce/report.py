@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
 from reproduce.experiments.cells import Output
 from reproduce.experiments.datasets import card_lines, cards
 from reproduce.study import Options, Study

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 _TEMPLATE = '''"""{title}: say here which paper it is from, and where it departs from it."""
 

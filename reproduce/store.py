@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
 from reproduce.records import DamagedRecord, Record, read_record
 from reproduce.runs import Run
 from reproduce.sources import digest

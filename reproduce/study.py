@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from hakg.data.loading import load_dataset
-from hakg.errors import HakgError
 from hakg.protocol.metrics import parse_metric
 from hakg.protocol.settings import Scoring, SplitSettings
+from hakg.support.errors import HakgError
 from reproduce.adapters import BASELINES, Adapter
 from reproduce.catalogue import Catalogue, display_order
 from reproduce.execution import machine

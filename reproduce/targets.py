@@ -7,8 +7,8 @@ from difflib import get_close_matches
 from pathlib import Path
 
 from figures import tables
-from hakg.errors import HakgError
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
 from reproduce.experiments import (
     claims,
     comparison,

@@ -6,8 +6,8 @@ from typing import Any
 import tomli_w
 from filelock import FileLock
 
-from hakg.files import write_atomically
 from hakg.protocol.settings import Scoring, Settings, SplitSettings
+from hakg.support.atomic import write_atomically
 from reproduce.profile import read_toml
 
 

@@ -5,7 +5,7 @@ from hypothesis import settings
 from hakg import Dataset, Train, make_split
 from hakg.data.dataset import Knowledge
 from hakg.data.planted import communities
-from hakg.threads import use_threads
+from hakg.support.threads import use_threads
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

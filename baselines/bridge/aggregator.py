@@ -11,8 +11,8 @@ from numba import njit, prange
 from torch import Tensor
 from torch.nn import functional
 
-from hakg.arrays import Floats
 from hakg.model.graph_ops import as_arrays
+from hakg.support.arrays import Floats
 
 _SLOPE = np.float32(0.01)  # nn.LeakyReLU's
 

@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hakg.arrays import Ints, binary_matrix
 from hakg.protocol.negatives import independent_negatives
+from hakg.support.arrays import Ints, binary_matrix
 from hakg.transfer import on_device
 
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Ints
 from hakg.protocol.recommender import Train
+from hakg.support.arrays import Ints
 
 FIELDS = {
     "USER_ID_FIELD": "user",

@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Ints, binary_matrix
 from hakg.data.dataset import TEST, Dataset, GivenSplit, Provenance
 from hakg.data.knowledge import build_knowledge
 from hakg.data.raw import Negatives, RawData
 from hakg.data.text import Column, joined, numbered, places_in
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints, binary_matrix
+from hakg.support.errors import HakgError
 
 
 def assemble(raw: RawData, name: str, source: str = "", terms: str = "") -> Dataset:

@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hakg.arrays import Ints
 from hakg.data.dataset import ITEM
+from hakg.support.arrays import Ints
 
 if TYPE_CHECKING:
     from hakg.protocol.splits import Split

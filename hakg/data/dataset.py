@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Ints, Texts
+from hakg.support.arrays import Ints, Texts
 
 USER, ITEM = 0, 1  # node types; each kind of attribute follows
 TRAIN, VALIDATION, TEST = 0, 1, 2

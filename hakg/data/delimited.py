@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hakg.arrays import Ints
 from hakg.data.files import read_text
 from hakg.data.table import Table, columns_named, locate_columns
 from hakg.data.text import Column, column, equals, joined, tidied
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints
+from hakg.support.errors import HakgError
 
 SEPARATORS = ",\t;| "
 HEADER_WITHIN = 50  # lines

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from hakg.arrays import Ints
 from hakg.data.dataset import ITEM, USER, Dataset, GivenSplit, Knowledge
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints
+from hakg.support.errors import HakgError
 
 SHUFFLE_ROUNDS = 30  # each offers every triple one swap
 

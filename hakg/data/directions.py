@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hakg.arrays import Ints, offsets
 from hakg.data.text import Mask
+from hakg.support.arrays import Ints, offsets
 
 STORED_INVERSES = "triples of a relation that is another's inverse"
 

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 MANIFEST = Path(__file__).with_name("manifest.tsv")
 

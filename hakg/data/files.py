@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 MAX_BYTES = 2_000_000_000  # of one file, unpacked: some 70 million interactions
 

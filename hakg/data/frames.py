@@ -11,7 +11,7 @@ from hakg.data.dataset import Dataset
 from hakg.data.formats import native
 from hakg.data.table import Table, locate_columns
 from hakg.data.text import Column, column, tidied
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 
 def from_frames(interactions: pd.DataFrame, triples: pd.DataFrame | None = None, name: str = "data") -> Dataset:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Ints, binary_matrix, offsets
 from hakg.data.dataset import Knowledge
+from hakg.support.arrays import Ints, binary_matrix, offsets
 
 
 @dataclass(frozen=True, eq=False)

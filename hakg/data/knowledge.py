@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from hakg.arrays import Ints, binary_matrix
 from hakg.data.dataset import ITEM, USER, Knowledge
 from hakg.data.directions import STORED_INVERSES, mirrored_links, stored_inverses
 from hakg.data.raw import UNTYPED, Triples
 from hakg.data.text import Column, Mask, equals, joined, numbered, places_in
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints, binary_matrix
+from hakg.support.errors import HakgError
 
 
 def build_knowledge(

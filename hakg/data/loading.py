@@ -8,7 +8,7 @@ from hakg.data.dataset import Dataset
 from hakg.data.files import find_all
 from hakg.data.formats import kgat, kgcn, movielens, native, ncf, recbole
 from hakg.data.named import NAMED, fetch
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 # Each format's telling files and its reader. The first that fits is used.
 FORMATS = {

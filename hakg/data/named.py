@@ -8,7 +8,7 @@ from pathlib import Path
 from hakg.data import sources
 from hakg.data.download import cached_folder
 from hakg.data.raw import RawData
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 MOVIELENS_TERMS = "Research use only. MovieLens forbids redistribution."
 NO_LICENCE = "Research use only. The publishers give no licence."

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from hakg.arrays import Ints, groups_of, offsets
 from hakg.data.files import read_text
 from hakg.data.table import Table
 from hakg.data.text import Column, column, equals, matches
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints, groups_of, offsets
+from hakg.support.errors import HakgError
 
 NUMBER = r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?"
 MEASURES = ("rating", "label", "timestamp")  # every other column holds ids

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hakg.arrays import Ints, Texts
 from hakg.data.dataset import ITEM, USER, Dataset, Knowledge
+from hakg.support.arrays import Ints, Texts
 
 ATTRIBUTE = 2
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from hakg.arrays import Ints
 from hakg.data.text import Column, Mask, equals
-from hakg.errors import HakgError
+from hakg.support.arrays import Ints
+from hakg.support.errors import HakgError
 
 # Besides a column's own name, alone or followed by "id".
 SPELLINGS = {

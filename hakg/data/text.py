@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from hakg.arrays import Ints
+from hakg.support.arrays import Ints
 
 Column: TypeAlias = pa.LargeStringArray
 Mask = NDArray[np.bool_]

@@ -10,8 +10,8 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
-from hakg.arrays import Floats, Ints
 from hakg.model.graph_ops import as_arrays, gather, scatter_sum
+from hakg.support.arrays import Floats, Ints
 
 _kernel = njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy", parallel=True)
 _ONE, _HALF = np.float32(1), np.float32(0.5)

@@ -16,7 +16,7 @@ from numba import njit, prange
 from torch import Tensor
 from torch.nn import functional
 
-from hakg.arrays import Floats, Ints
+from hakg.support.arrays import Floats, Ints
 
 GPU_SMALL_SUM = 2**25  # links x width
 GPU_PIECE = 64  # links

@@ -7,8 +7,8 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
-from hakg.arrays import Floats, Ints
 from hakg.model.graph_ops import as_arrays, gather, scatter_sum
+from hakg.support.arrays import Floats, Ints
 
 
 def compose(by_sender: Tensor, senders: Tensor, by_kind: Tensor, kinds: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from hakg.arrays import Ints
 from hakg.model.graph_ops import engine
 from hakg.model.network import HAKGNetwork
 from hakg.model.settings import HAKGSettings
@@ -12,6 +11,7 @@ from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import Subgraphs, assemble
 from hakg.protocol.recommender import Train
+from hakg.support.arrays import Ints
 from hakg.training import Batch, TorchRecommender
 
 

@@ -4,9 +4,9 @@ import numpy as np
 from numba import njit
 from scipy import sparse
 
-from hakg.arrays import Floats, Ints, binary_matrix
 from hakg.data.graph import Graph
-from hakg.threads import in_threads
+from hakg.support.arrays import Floats, Ints, binary_matrix
+from hakg.support.threads import in_threads
 
 _USERS_PER_TASK = 256
 

@@ -7,11 +7,11 @@ import torch
 from numba import njit
 from scipy import sparse
 
-from hakg.arrays import Floats, Ints, groups_of
 from hakg.data.graph import Graph
 from hakg.model.graph_ops import row_dots
 from hakg.paths.metapaths import MetaPath, steps
-from hakg.threads import in_threads
+from hakg.support.arrays import Floats, Ints, groups_of
+from hakg.support.threads import in_threads
 
 # The search is exact below these, and a hub costs no more than they allow.
 LINKS_PER_NODE = 256

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hakg.arrays import Ints
 from hakg.data.graph import Graph
+from hakg.support.arrays import Ints
 
 
 class Level(NamedTuple):

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from hakg.arrays import Floats, Ints
 from hakg.paths.sampler import PathSampler
 from hakg.protocol.recommender import Train
+from hakg.support.arrays import Floats, Ints
 from hakg.training import Batch, TorchRecommender
 
 WINDOW_BYTES = 400_000_000

@@ -4,12 +4,12 @@ import threading
 
 import numpy as np
 
-from hakg.arrays import Floats, Ints
 from hakg.data.graph import Graph
 from hakg.paths.walks import CHUNK, Adjacency, Tables, walk_block
-from hakg.rng import seed_of
-from hakg.simd import LANES
-from hakg.threads import in_threads
+from hakg.support.arrays import Floats, Ints
+from hakg.support.rng import seed_of
+from hakg.support.simd import LANES
+from hakg.support.threads import in_threads
 
 _TABLE_BYTES = 2 << 30  # across all threads
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from hakg.arrays import Ints
 from hakg.data.graph import Graph
+from hakg.support.arrays import Ints
 
 
 class Subgraphs(NamedTuple):

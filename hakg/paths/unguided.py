@@ -6,8 +6,8 @@ Each works on one pair, stops after `budget` links followed, and returns (paths 
 import numpy as np
 from numba import njit
 
-from hakg.arrays import Ints
-from hakg.rng import STEP, below, keyed
+from hakg.support.arrays import Ints
+from hakg.support.rng import STEP, below, keyed
 
 
 @njit(cache=True, nogil=True)

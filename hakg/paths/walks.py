@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from hakg.arrays import Floats, Ints
-from hakg.rng import STEP, keyed, uniform
-from hakg.simd import load, splat, store
+from hakg.support.arrays import Floats, Ints
+from hakg.support.rng import STEP, keyed, uniform
+from hakg.support.simd import load, splat, store
 
 CHUNK = 8
 # A walk that repeats a node is rejected. Each path found buys this many more tries, so a pair that has paths is rarely

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hakg.arrays import Ints, groups_of
 from hakg.protocol.negatives import distinct_negatives
 from hakg.protocol.splits import Split
-from hakg.rng import seed_of
+from hakg.support.arrays import Ints, groups_of
+from hakg.support.rng import seed_of
 
 
 @dataclass(frozen=True, eq=False)

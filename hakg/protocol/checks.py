@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hakg.arrays import Floats, Ints
 from hakg.data.derived import without_attributes
 from hakg.data.planted import communities
-from hakg.errors import describe
 from hakg.protocol.evaluation import checked_scores, evaluate, fit
 from hakg.protocol.recommender import Recommender
 from hakg.protocol.splits import Split, make_split
+from hakg.support.arrays import Floats, Ints
+from hakg.support.errors import describe
 
 LEARNED = 0.5  # Hit@10 on the planted groups; chance is 0.1
 

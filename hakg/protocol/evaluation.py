@@ -11,13 +11,13 @@ from time import perf_counter
 import numpy as np
 from numba import njit
 
-from hakg.arrays import Floats, Ints
-from hakg.errors import HakgError
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.metrics import Ranks
 from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Train, silent
 from hakg.protocol.settings import Scoring
 from hakg.protocol.splits import Split
+from hakg.support.arrays import Floats, Ints
+from hakg.support.errors import HakgError
 
 PAIRS_PER_CALL = 2_000_000
 VALIDATION_METRIC = "ndcg@10"

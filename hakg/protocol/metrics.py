@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from hakg.arrays import Floats, Ints
-from hakg.errors import HakgError
+from hakg.support.arrays import Floats, Ints
+from hakg.support.errors import HakgError
 
 METRICS = {"hit": "Hit", "ndcg": "NDCG", "mrr": "MRR", "recall": "Recall", "precision": "Precision"}
 MAX_CUTOFF = 100_000

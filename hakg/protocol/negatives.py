@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
-from hakg.arrays import Ints
-from hakg.rng import STEP, below, keyed
+from hakg.support.arrays import Ints
+from hakg.support.rng import STEP, below, keyed
 
 
 @njit(inline="always")

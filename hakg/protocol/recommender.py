@@ -12,10 +12,10 @@ from typing import Any, ClassVar, Literal, Protocol
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Floats, Ints
 from hakg.data.dataset import Knowledge
 from hakg.data.graph import Graph, joint_graph
 from hakg.protocol.settings import Settings
+from hakg.support.arrays import Floats, Ints
 
 ScoreFunction = Callable[[Ints, Ints], Floats]
 Progress = Callable[[str, int, int], None]  # stage, work done, work in all

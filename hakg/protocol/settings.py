@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 
 class Settings(BaseModel):

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hakg.arrays import Ints, Texts, binary_matrix, offsets
 from hakg.data.dataset import TEST, TRAIN, VALIDATION, Dataset
-from hakg.errors import HakgError
 from hakg.protocol.settings import SplitSettings
+from hakg.support.arrays import Ints, Texts, binary_matrix, offsets
+from hakg.support.errors import HakgError
 
 VALIDATION_SHARE = 0.1
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from hakg.arrays import Floats, Ints
+from hakg.support.arrays import Floats, Ints
 
 RESAMPLES = 2000
 NORMAL_ABOVE = 20_000  # users; resampled means are then drawn from their normal limit

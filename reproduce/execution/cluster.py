@@ -10,8 +10,8 @@ from typing import Any, Self
 
 from distributed import Client, KilledWorker, get_worker
 
-from hakg.errors import HakgError, describe
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError, describe
 from reproduce.execution.job import Job, Report
 from reproduce.execution.machine import cores
 from reproduce.execution.process import Process

@@ -6,9 +6,9 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_samples
 
-from hakg.errors import HakgError
 from hakg.protocol.recommender import Recommender
 from hakg.protocol.splits import Split
+from hakg.support.errors import HakgError
 
 USERS, ITEMS_EACH = 10, 40
 

@@ -10,12 +10,12 @@ from typing import Any
 
 from hakg.data import derived, planted
 from hakg.data.dataset import Dataset
-from hakg.errors import HakgError
-from hakg.files import write_atomically
 from hakg.protocol.evaluation import evaluate, fit
 from hakg.protocol.recommender import Progress, Recommender
 from hakg.protocol.splits import Split, make_split
-from hakg.threads import dedicate_process, use_threads
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
+from hakg.support.threads import dedicate_process, use_threads
 from reproduce.adapters import load_class
 from reproduce.execution import machine
 from reproduce.execution.readings import Readings

@@ -14,7 +14,7 @@ from typing import Any
 
 import psutil
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 _PACKAGES = {"hakg", "torch", "dgl", "recbole", "implicit", "numba", "numpy", "scipy"}
 

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
-from hakg.errors import HakgError, describe
+from hakg.support.errors import HakgError, describe
 
 T = TypeVar("T")
 # Not multiprocessing's spawn, which would run the calling script again.

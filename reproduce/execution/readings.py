@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
 from reproduce.execution import machine
 
 FILE = "readings.json"

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 import psutil
 
-from hakg.errors import HakgError
-from hakg.files import write_atomically
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
 from reproduce.adapters import check_settings
 from reproduce.execution import machine, readings
 from reproduce.execution.display import Display, console, duration

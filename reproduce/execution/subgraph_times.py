@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from hakg.arrays import Floats, Ints
 from hakg.data.graph import Graph, joint_graph
 from hakg.paths import unguided
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import assemble
 from hakg.protocol.splits import Split
-from hakg.threads import in_threads, thread_count
+from hakg.support.arrays import Floats, Ints
+from hakg.support.threads import in_threads, thread_count
 
 SAMPLED_PAIRS = 100
 WALK_BUDGET, SEARCH_BUDGET = 20_000_000, 1_000_000  # links followed for one pair

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from figures.tables import Table
-from hakg.arrays import Floats
-from hakg.errors import HakgError
+from hakg.support.arrays import Floats
+from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.records import Record
 from reproduce.runs import Run

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from hakg.arrays import Floats
 from hakg.protocol.settings import Scoring
 from hakg.protocol.statistics import mean_intervals
+from hakg.support.arrays import Floats
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
 from reproduce.study import Study

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from figures.tables import Table
-from hakg.arrays import Floats
+from hakg.support.arrays import Floats
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import DISTURBED, Cell, NotApplicable, Output, Target

@@ -18,7 +18,7 @@ from baselines.mcrec import MCRec
 from baselines.rkge import RKGE
 from benchmarks import plain_kprn
 from hakg import HakgError, Train
-from hakg.arrays import binary_matrix
+from hakg.support.arrays import binary_matrix
 
 USERS, ITEMS = np.divmod(np.arange(63), 9)
 

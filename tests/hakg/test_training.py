@@ -6,7 +6,7 @@ import torch
 
 from baselines.bprmf import BPRMF
 from hakg import HAKG, HakgError, Train, fit
-from hakg.arrays import binary_matrix
+from hakg.support.arrays import binary_matrix
 from hakg.training import prefetched
 
 

@@ -65,7 +65,11 @@ def test_models_depend_on_their_own_code_only():
     )
     assert "hakg/training.py" not in mostpop and "hakg/protocol/recommender.py" in mostpop
     assert {"hakg/training.py", "baselines/bridge/transr.py", "hakg/model/graph_ops.py"} <= kgat
-    assert {"hakg/paths/walks.py", "hakg/simd.py", "hakg/rng.py"} <= hakg and "hakg/model/layers.py" not in kgat
+    assert {
+        "hakg/paths/walks.py",
+        "hakg/support/simd.py",
+        "hakg/support/rng.py",
+    } <= hakg and "hakg/model/layers.py" not in kgat
     assert not any(name.startswith(("figures", "reproduce", "hakg/data/formats")) for name in mostpop | kgat | hakg)
 
 

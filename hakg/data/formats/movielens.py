@@ -8,7 +8,7 @@ from hakg.data.files import find, read_fields, require
 from hakg.data.formats.native import INTERACTION_COLUMNS
 from hakg.data.formats.ratings import read_ratings
 from hakg.data.raw import Log, RawData, Triples
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 RATING_FILES = ("ratings.csv", "ratings.dat", "u.data")
 NO_GENRE = ("", "(no genres listed)", "unknown")

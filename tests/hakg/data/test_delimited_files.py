@@ -6,7 +6,7 @@ import pytest
 
 from hakg.data import files
 from hakg.data.loading import load_dataset
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 CLEAN = "user,item,timestamp\nann,Café 1,3\nann,b,1\nbob,b,2\n"
 ROWS = CLEAN.partition("\n")[2]

@@ -8,7 +8,7 @@ from hakg.data.dataset import TEST
 from hakg.data.derived import shuffled_graph, user_share, without_attributes
 from hakg.data.frames import from_frames
 from hakg.data.planted import private_directors
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 
 def social(seed=0):

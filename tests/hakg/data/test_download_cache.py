@@ -9,7 +9,7 @@ import pytest
 
 from hakg.data import download
 from hakg.data.named import NAMED, fetch
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 CONTENT = b"1\t2\n" * 2000
 

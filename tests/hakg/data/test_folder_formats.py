@@ -1,7 +1,7 @@
 import pytest
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 INTER = "user_id:token\titem_id:token\n"
 KG = "head_id:token\trelation_id:token\ttail_id:token\n"

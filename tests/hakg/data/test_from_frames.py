@@ -2,7 +2,7 @@ import pandas as pd
 import pytest
 
 from hakg.data.frames import from_frames
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 DAYS = pd.to_datetime(["2024-03-01", "2024-01-02", "2024-02-01"])
 FRAME = pd.DataFrame({"userId": [1, 1, 20], "item_id": [7, 10, 7], "timestamp": [3, 1, 2]}, index=[5, 5, 2])

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 LOG = "user,item\n7,7\n7,8\n9,8\n"
 TYPED = "head,relation,tail,head_type,tail_type\n"

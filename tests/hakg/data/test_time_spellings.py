@@ -3,7 +3,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from hakg.errors import HakgError
+from hakg.support.errors import HakgError
 
 
 @pytest.fixture

@@ -5,11 +5,11 @@ import pytest
 
 from baselines.fmg import count_matrices
 from baselines.han import sample_neighbours
-from hakg.arrays import binary_matrix
 from hakg.data.dataset import ITEM, USER, Knowledge
 from hakg.data.graph import joint_graph
 from hakg.paths.instances import InstanceFinder
 from hakg.paths.metapaths import best_covered_types, user_item_metapaths
+from hakg.support.arrays import binary_matrix
 
 
 def instances(graph, metapath, start):

@@ -9,7 +9,7 @@ from hakg import HAKG
 from hakg.paths import unguided
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import assemble
-from hakg.threads import use_threads
+from hakg.support.threads import use_threads
 
 
 def simple_paths(graph, user, target, length, hidden=None):

@@ -14,7 +14,7 @@ def describe(error: BaseException) -> str:
     if isinstance(error, HakgError):
         return str(error)
     frames = traceback.extract_tb(error.__traceback__)
-    libraries = ("<", str(Path(__file__).parent), *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")))
+    libraries = ("<", str(Path(__file__).parents[1]), *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib")))
     own = [frame for frame in frames if not frame.filename.startswith(libraries)] or frames
     place = f" ({Path(own[-1].filename).name}, line {own[-1].lineno})" if own else ""
     return f"{type(error).__name__}: {error}{'' if isinstance(error, SyntaxError) else place}"

@@ -1,0 +1,1 @@
+"""Low-level helpers that know nothing of recommenders."""
