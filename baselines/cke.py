@@ -8,7 +8,7 @@ from torch.nn import functional
 from baselines.bridge import RecBoleRecommender
 from baselines.bridge.transr import Triples, project
 from hakg import Batch, FactorRecommender, TrainingSettings
-from hakg.model.graph_ops import gather
+from hakg.ops.graph_ops import gather
 
 
 class CKE(FactorRecommender, RecBoleRecommender):

@@ -10,12 +10,12 @@ from recbole.model import knowledge_aware_recommender
 from torch import Tensor, nn
 from torch.nn import functional
 
+from baselines._kgat_aggregator import aggregate
 from baselines.bridge import RecBoleRecommender
-from baselines.bridge.aggregator import aggregate
 from baselines.bridge.transr import Triples, TripleSampler, project
 from hakg import Batch, FactorRecommender, Train, TrainingSettings
 from hakg.factors import distinct_rows
-from hakg.model.graph_ops import Links, engine, gather, group, row_dots
+from hakg.ops.graph_ops import Links, engine, gather, group, row_dots
 
 
 class _Network(knowledge_aware_recommender.KGAT):

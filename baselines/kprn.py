@@ -6,15 +6,15 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from baselines._kprn_lstm import lstm
+from baselines._kprn_prefixes import PrefixTree, prefix_tree
 from hakg import Graph, Train, TrainingSettings
-from hakg.model.cells import lstm
-from hakg.model.graph_ops import gather
-from hakg.modules import mlp, xavier
-from hakg.paths.prefixes import PrefixTree, prefix_tree
+from hakg.ops.graph_ops import gather
+from hakg.ops.modules import mlp, xavier
+from hakg.ops.transfer import on_device
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.support.arrays import Ints
-from hakg.transfer import on_device
 
 
 class KPRNSettings(TrainingSettings):

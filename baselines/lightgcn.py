@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from baselines.bridge import RecBoleRecommender
 from hakg import Batch, FactorRecommender, Train, TrainingSettings
-from hakg.model.graph_ops import Links, gather
+from hakg.ops.graph_ops import Links, gather
 
 
 class _Network(general_recommender.LightGCN):

@@ -5,14 +5,14 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
+from baselines._mcrec_instances import InstanceFinder
 from hakg import Graph, Train, TrainingSettings
-from hakg.model.graph_ops import Links, gather
-from hakg.modules import mlp, xavier
-from hakg.paths.instances import InstanceFinder
+from hakg.ops.graph_ops import Links, gather
+from hakg.ops.modules import mlp, xavier
+from hakg.ops.transfer import on_device
 from hakg.paths.metapaths import user_item_metapaths
 from hakg.paths.recommender import PathRecommender
 from hakg.support.arrays import Ints
-from hakg.transfer import on_device
 from hakg.warm_start import node_factors
 
 FILTER = 3

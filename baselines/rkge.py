@@ -6,12 +6,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from hakg import Graph, Train, TrainingSettings
-from hakg.model.graph_ops import gather
-from hakg.modules import xavier
+from hakg.ops.graph_ops import gather
+from hakg.ops.modules import xavier
+from hakg.ops.transfer import on_device
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.support.arrays import Ints
-from hakg.transfer import on_device
 
 
 class RKGESettings(TrainingSettings):

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from hakg.data.graph import Graph
-from hakg.model.graph_ops import import_dgl
+from hakg.ops.graph_ops import import_dgl
 from hakg.support.arrays import Ints
 
 dgl = import_dgl()

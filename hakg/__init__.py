@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from hakg.data.graph import Graph
     from hakg.data.loading import load_dataset
     from hakg.factors import FactorRecommender
-    from hakg.model.recommender import HAKG
+    from hakg.model.hakg import HAKG
     from hakg.protocol.evaluation import evaluate, fit
     from hakg.protocol.recommender import Recommender, RowRecommender, Train
     from hakg.protocol.settings import Scoring, Settings, SplitSettings
@@ -24,7 +24,7 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # Imported on first use: torch takes seconds, and redrawing a figure does not need it.
 _MODULES = {
-    "HAKG": "model.recommender",
+    "HAKG": "model.hakg",
     "Batch": "training",
     "Dataset": "data.dataset",
     "FactorRecommender": "factors",

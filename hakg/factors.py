@@ -9,7 +9,7 @@ from numba import njit
 from torch import Tensor
 from torch.nn import functional
 
-from hakg.model.graph_ops import as_arrays, gather, row_dots
+from hakg.ops.graph_ops import as_arrays, gather, row_dots
 from hakg.support.arrays import Floats, Ints
 from hakg.training import Batch, TorchRecommender
 

@@ -12,13 +12,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hakg import checkpoints
+from hakg.ops.transfer import on_device
 from hakg.protocol.negatives import independent_negatives
 from hakg.protocol.recommender import Epoch, FitLog, Recommender, Train, timed
 from hakg.protocol.settings import Settings
 from hakg.support.arrays import Floats, Ints, groups_of
 from hakg.support.errors import HakgError
 from hakg.support.rng import seed_of
-from hakg.transfer import on_device
 from hakg.warm_start import node_factors
 
 T = TypeVar("T")

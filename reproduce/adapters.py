@@ -18,7 +18,7 @@ from hakg.support.errors import HakgError
 from reproduce.sources import ROOT, digest
 
 BASELINES = ROOT / "baselines"
-HAKG_FILE = ROOT / "hakg" / "model" / "recommender.py"
+HAKG_FILE = ROOT / "hakg" / "model" / "hakg.py"
 _Values = Annotated[list[Any], Field(min_length=1)]
 
 

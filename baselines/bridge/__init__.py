@@ -1,5 +1,5 @@
 """The bridge to RecBole: its model classes on our data, protocol and training loop."""
 
-from baselines.bridge.recommender import RecBoleRecommender
+from baselines.bridge.wrapper import RecBoleRecommender
 
 __all__ = ["RecBoleRecommender"]

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hakg.ops.transfer import on_device
 from hakg.protocol.negatives import independent_negatives
 from hakg.support.arrays import Ints, binary_matrix
-from hakg.transfer import on_device
 
 
 class Triples(NamedTuple):

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hakg.model.cells import gru
-from hakg.model.graph_ops import Links, gather
+from hakg.model.gru import gru
 from hakg.model.messages import compose
 from hakg.model.settings import HAKGSettings
+from hakg.ops.graph_ops import Links, gather
 
 ATTENTION_SLOPE = 0.2
 

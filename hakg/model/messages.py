@@ -7,7 +7,7 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
-from hakg.model.graph_ops import as_arrays, gather, scatter_sum
+from hakg.ops.graph_ops import as_arrays, gather, scatter_sum
 from hakg.support.arrays import Floats, Ints
 
 

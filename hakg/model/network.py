@@ -7,12 +7,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hakg.data.graph import Graph
-from hakg.model.graph_ops import Links, gather
 from hakg.model.layers import Messages, Propagation, Readout
 from hakg.model.settings import HAKGSettings
-from hakg.modules import mlp, xavier
+from hakg.ops.graph_ops import Links, gather
+from hakg.ops.modules import mlp, xavier
+from hakg.ops.transfer import on_device
 from hakg.paths.subgraphs import Subgraphs
-from hakg.transfer import on_device
 
 
 class HAKGNetwork(nn.Module):

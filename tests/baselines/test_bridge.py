@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import torch
 
+from baselines._kgat_aggregator import aggregate, portable_aggregate
 from baselines.bprmf import BPRMF
-from baselines.bridge.aggregator import aggregate, portable_aggregate
 from baselines.cke import CKE
 from baselines.kgat import KGAT
 from baselines.lightgcn import LightGCN

@@ -111,7 +111,7 @@ def test_the_code_that_a_gpu_runs_trains_to_the_same_scores(name, planted, monke
     """On the CPU: torch's operations in place of DGL's and the fused kernels, and batches from another thread."""
     expected = trained_scores(name, planted)
     monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: False))
-    monkeypatch.setattr("hakg.model.graph_ops.engine", lambda device: "torch")
+    monkeypatch.setattr("hakg.ops.graph_ops.engine", lambda device: "torch")
     np.testing.assert_allclose(trained_scores(name, planted, device="cpu:0"), expected, atol=0.02 * expected.std())
 
 

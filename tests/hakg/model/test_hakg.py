@@ -4,7 +4,7 @@ import torch
 
 from benchmarks import plain_hakg
 from hakg import HAKG, Batch, HakgError
-from hakg.model import graph_ops
+from hakg.ops import graph_ops
 
 SMALL = {"entity_size": 12, "type_size": 5, "relation_size": 6, "attention_size": 7, "heads": 3, "paths": 4}
 VARIANTS = {name: changes for name, changes in HAKG.ablations.items() if name not in ("-g", "gated", "plain")}

@@ -4,10 +4,13 @@ import pytest
 import torch
 from torch import nn
 
+from baselines._kprn_lstm import lstm, portable_lstm
 from baselines.bridge.transr import project
 from hakg.factors import _FusedRankingLoss, portable_ranking_loss
-from hakg.model import cells, graph_ops, messages
-from hakg.modules import Dropout
+from hakg.model import messages
+from hakg.model.gru import gru, portable_gru
+from hakg.ops import graph_ops
+from hakg.ops.modules import Dropout
 
 
 def leaves(*shapes, scale=1.0):
@@ -51,7 +54,7 @@ def test_weighted_sum_and_gather(links, device, small_sum, monkeypatch, assert_s
     assert_same_gradients(gathered * mix, values[rows] * mix, [values])
 
 
-@pytest.mark.parametrize("gru", [cells.gru, cells.portable_gru])
+@pytest.mark.parametrize("gru", [gru, portable_gru])
 @pytest.mark.parametrize("scale", [1, 30])
 def test_gru(gru, scale, assert_same_gradients):
     inputs, state, mix = leaves((6, 19), (4, 19), (6, 19))
@@ -61,7 +64,7 @@ def test_gru(gru, scale, assert_same_gradients):
     assert_same_gradients(gru(*halves, state, rows) * mix, expected * mix, [inputs, state, *cell.parameters()], 1e-3)
 
 
-@pytest.mark.parametrize("lstm", [cells.lstm, cells.portable_lstm])
+@pytest.mark.parametrize("lstm", [lstm, portable_lstm])
 def test_lstm(lstm, assert_same_gradients):
     inputs, state, memory, mix = leaves((3, 5), (4, 19), (4, 19), (2, 6, 19))
     cell, steps, rows = nn.LSTMCell(5, 19), torch.tensor([2, 0, 0, 1, 2, 2]), torch.tensor([0, 3, 3, 1, 0, 3])

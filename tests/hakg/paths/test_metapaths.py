@@ -3,11 +3,11 @@ import tracemalloc
 import numpy as np
 import pytest
 
+from baselines._mcrec_instances import InstanceFinder
 from baselines.fmg import count_matrices
 from baselines.han import sample_neighbours
 from hakg.data.dataset import ITEM, USER, Knowledge
 from hakg.data.graph import joint_graph
-from hakg.paths.instances import InstanceFinder
 from hakg.paths.metapaths import best_covered_types, user_item_metapaths
 from hakg.support.arrays import binary_matrix
 

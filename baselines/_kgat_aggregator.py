@@ -11,7 +11,7 @@ from numba import njit, prange
 from torch import Tensor
 from torch.nn import functional
 
-from hakg.model.graph_ops import as_arrays
+from hakg.ops.graph_ops import as_arrays
 from hakg.support.arrays import Floats
 
 _SLOPE = np.float32(0.01)  # nn.LeakyReLU's

@@ -8,7 +8,7 @@ from numba import njit
 from scipy import sparse
 
 from hakg.data.graph import Graph
-from hakg.model.graph_ops import row_dots
+from hakg.ops.graph_ops import row_dots
 from hakg.paths.metapaths import MetaPath, steps
 from hakg.support.arrays import Floats, Ints, groups_of
 from hakg.support.threads import in_threads

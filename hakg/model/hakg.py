@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from torch import nn
 
-from hakg.model.graph_ops import engine
 from hakg.model.network import HAKGNetwork
 from hakg.model.settings import HAKGSettings
+from hakg.ops.graph_ops import engine
 from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import Subgraphs, assemble

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from baselines.bridge.transr import TripleSampler
 from baselines.bridge.view import FIELDS, DatasetView
-from hakg.model.graph_ops import gather
-from hakg.modules import Dropout
+from hakg.ops.graph_ops import gather
+from hakg.ops.modules import Dropout
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
 from hakg.training import Batch, TorchRecommender, TrainingSettings

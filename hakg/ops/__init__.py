@@ -1,0 +1,1 @@
+"""Torch operations and compiled kernels that several models share."""
