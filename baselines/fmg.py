@@ -10,10 +10,10 @@ from torch import Tensor, nn
 
 from baselines._fmg_counts import in_parallel, top_counts
 from hakg import Batch, FactorRecommender, Graph, Train, TrainingSettings
-from hakg.factors import distinct_rows
 from hakg.paths.metapaths import steps, user_item_metapaths
 from hakg.support.arrays import Floats
-from hakg.warm_start import factorise
+from hakg.training.factor_models import distinct_rows
+from hakg.training.warm_start import factorise
 
 ALS_SWEEPS = 6
 

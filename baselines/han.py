@@ -8,11 +8,11 @@ from torch.nn import functional
 
 from hakg import Batch, FactorRecommender, Graph, Train, TrainingSettings
 from hakg.data.dataset import ITEM, USER
-from hakg.factors import distinct_rows
 from hakg.ops.graph_ops import Links, engine, gather
 from hakg.ops.modules import Dropout, xavier
 from hakg.paths.metapaths import MetaPath, best_covered_types, steps
 from hakg.support.arrays import Ints
+from hakg.training.factor_models import distinct_rows
 
 
 class HANSettings(TrainingSettings):

@@ -14,8 +14,8 @@ from baselines._kgat_aggregator import aggregate
 from baselines.bridge import RecBoleRecommender
 from baselines.bridge.transr import Triples, TripleSampler, project
 from hakg import Batch, FactorRecommender, Train, TrainingSettings
-from hakg.factors import distinct_rows
 from hakg.ops.graph_ops import Links, engine, gather, group, row_dots
+from hakg.training.factor_models import distinct_rows
 
 
 class _Network(knowledge_aware_recommender.KGAT):

@@ -11,9 +11,9 @@ from hakg.ops.graph_ops import Links, gather
 from hakg.ops.modules import mlp, xavier
 from hakg.ops.transfer import on_device
 from hakg.paths.metapaths import user_item_metapaths
-from hakg.paths.recommender import PathRecommender
 from hakg.support.arrays import Ints
-from hakg.warm_start import node_factors
+from hakg.training.path_models import PathRecommender
+from hakg.training.warm_start import node_factors
 
 FILTER = 3
 Windows = tuple[Ints, Ints, Ints]

@@ -9,9 +9,9 @@ from hakg import Graph, Train, TrainingSettings
 from hakg.ops.graph_ops import gather
 from hakg.ops.modules import xavier
 from hakg.ops.transfer import on_device
-from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.support.arrays import Ints
+from hakg.training.path_models import PathRecommender
 
 
 class RKGESettings(TrainingSettings):

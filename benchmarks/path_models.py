@@ -12,10 +12,10 @@ from baselines.kprn import KPRN
 from benchmarks import plain_hakg, plain_kprn
 from benchmarks.measure import Row, in_turns, seconds, set_up
 from hakg import HAKG, Batch, HakgError
-from hakg.paths.recommender import WINDOW_BYTES
 from hakg.protocol.candidates import sampled_candidates
 from hakg.protocol.splits import Split
 from hakg.support.arrays import Ints
+from hakg.training.path_models import WINDOW_BYTES
 from reproduce.execution.subgraph_times import blind_seconds
 from reproduce.profile import load_profile
 

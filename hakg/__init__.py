@@ -9,14 +9,14 @@ if TYPE_CHECKING:
     from hakg.data.frames import from_frames
     from hakg.data.graph import Graph
     from hakg.data.loading import load_dataset
-    from hakg.factors import FactorRecommender
     from hakg.model.hakg import HAKG
     from hakg.protocol.evaluation import evaluate, fit
     from hakg.protocol.recommender import Recommender, RowRecommender, Train
     from hakg.protocol.settings import Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
     from hakg.support.errors import HakgError
-    from hakg.training import Batch, TorchRecommender, TrainingSettings
+    from hakg.training.factor_models import FactorRecommender
+    from hakg.training.torch_models import Batch, TorchRecommender, TrainingSettings
 
 # OpenMP's idle threads spin for milliseconds by default. Beside any other busy program that makes training a hundred
 # times slower. It is read when torch loads.
@@ -25,9 +25,9 @@ os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 # Imported on first use: torch takes seconds, and redrawing a figure does not need it.
 _MODULES = {
     "HAKG": "model.hakg",
-    "Batch": "training",
+    "Batch": "training.torch_models",
     "Dataset": "data.dataset",
-    "FactorRecommender": "factors",
+    "FactorRecommender": "training.factor_models",
     "Graph": "data.graph",
     "HakgError": "support.errors",
     "Recommender": "protocol.recommender",
@@ -35,9 +35,9 @@ _MODULES = {
     "Scoring": "protocol.settings",
     "Settings": "protocol.settings",
     "SplitSettings": "protocol.settings",
-    "TorchRecommender": "training",
+    "TorchRecommender": "training.torch_models",
     "Train": "protocol.recommender",
-    "TrainingSettings": "training",
+    "TrainingSettings": "training.torch_models",
     "evaluate": "protocol.evaluation",
     "fit": "protocol.evaluation",
     "from_frames": "data.frames",

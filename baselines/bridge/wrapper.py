@@ -17,7 +17,7 @@ from hakg.ops.graph_ops import gather
 from hakg.ops.modules import Dropout
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
-from hakg.training import Batch, TorchRecommender, TrainingSettings
+from hakg.training.torch_models import Batch, TorchRecommender, TrainingSettings
 
 
 class RecBoleRecommender(TorchRecommender):

@@ -7,12 +7,12 @@ from torch import nn
 from hakg.model.network import HAKGNetwork
 from hakg.model.settings import HAKGSettings
 from hakg.ops.graph_ops import engine
-from hakg.paths.recommender import PathRecommender
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import Subgraphs, assemble
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
-from hakg.training import Batch, TorchRecommender
+from hakg.training.path_models import PathRecommender
+from hakg.training.torch_models import Batch, TorchRecommender
 
 
 class HAKG(PathRecommender):

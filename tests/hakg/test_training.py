@@ -7,7 +7,7 @@ import torch
 from baselines.bprmf import BPRMF
 from hakg import HAKG, HakgError, Train, fit
 from hakg.support.arrays import binary_matrix
-from hakg.training import prefetched
+from hakg.training.torch_models import prefetched
 
 
 def scripted(planted, curve, **settings):
@@ -69,7 +69,7 @@ def test_streaming_paths_in_windows_changes_nothing(planted, monkeypatch):
         return model.score(*np.divmod(np.arange(1500), 100))
 
     whole = scores()
-    monkeypatch.setattr("hakg.paths.recommender.WINDOW_BYTES", 1)
+    monkeypatch.setattr("hakg.training.path_models.WINDOW_BYTES", 1)
     assert (scores() == whole).all()
 
 

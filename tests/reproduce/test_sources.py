@@ -63,8 +63,8 @@ def test_models_depend_on_their_own_code_only():
     mostpop, kgat, hakg = (
         set(fingerprints(file)) for file in (BASELINES / "mostpop.py", BASELINES / "kgat.py", HAKG_FILE)
     )
-    assert "hakg/training.py" not in mostpop and "hakg/protocol/recommender.py" in mostpop
-    assert {"hakg/training.py", "baselines/bridge/transr.py", "hakg/ops/graph_ops.py"} <= kgat
+    assert "hakg/training/torch_models.py" not in mostpop and "hakg/protocol/recommender.py" in mostpop
+    assert {"hakg/training/torch_models.py", "baselines/bridge/transr.py", "hakg/ops/graph_ops.py"} <= kgat
     assert {
         "hakg/paths/walks.py",
         "hakg/support/simd.py",

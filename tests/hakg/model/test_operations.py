@@ -6,11 +6,11 @@ from torch import nn
 
 from baselines._kprn_lstm import lstm, portable_lstm
 from baselines.bridge.transr import project
-from hakg.factors import _FusedRankingLoss, portable_ranking_loss
 from hakg.model import messages
 from hakg.model.gru import gru, portable_gru
 from hakg.ops import graph_ops
 from hakg.ops.modules import Dropout
+from hakg.training.factor_models import _FusedRankingLoss, portable_ranking_loss
 
 
 def leaves(*shapes, scale=1.0):

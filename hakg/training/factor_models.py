@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from hakg.ops.graph_ops import as_arrays, gather, row_dots
 from hakg.support.arrays import Floats, Ints
-from hakg.training import Batch, TorchRecommender
+from hakg.training.torch_models import Batch, TorchRecommender
 
 
 class FactorRecommender(TorchRecommender):

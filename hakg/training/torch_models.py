@@ -11,7 +11,6 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hakg import checkpoints
 from hakg.ops.transfer import on_device
 from hakg.protocol.negatives import independent_negatives
 from hakg.protocol.recommender import Epoch, FitLog, Recommender, Train, timed
@@ -19,7 +18,8 @@ from hakg.protocol.settings import Settings
 from hakg.support.arrays import Floats, Ints, groups_of
 from hakg.support.errors import HakgError
 from hakg.support.rng import seed_of
-from hakg.warm_start import node_factors
+from hakg.training import checkpoints
+from hakg.training.warm_start import node_factors
 
 T = TypeVar("T")
 

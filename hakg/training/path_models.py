@@ -10,7 +10,7 @@ from torch import Tensor
 from hakg.paths.sampler import PathSampler
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Floats, Ints
-from hakg.training import Batch, TorchRecommender
+from hakg.training.torch_models import Batch, TorchRecommender
 
 WINDOW_BYTES = 400_000_000
 GPU_SCORING_BATCHES = 8  # scored as one: `scoring_batch` suits a CPU's cache, and would leave a GPU waiting

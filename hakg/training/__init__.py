@@ -1,0 +1,1 @@
+"""The shared training loop, and the base classes of the models that use it."""
