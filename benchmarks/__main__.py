@@ -12,7 +12,7 @@ from benchmarks import adapters, path_models, scale
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
-from hakg.data.named import NAMED
+from hakg.data.reading.named import NAMED
 from hakg.support.atomic import write_atomically
 from reproduce.commands import out
 from reproduce.execution import machine

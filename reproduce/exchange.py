@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from hakg.data.delimited import read_table
+from hakg.data.reading.delimited import read_table
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.recommender import Recommender, Train, silent
 from hakg.protocol.splits import Split, make_split

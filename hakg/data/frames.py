@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from hakg.data.assembly import assemble
 from hakg.data.dataset import Dataset
-from hakg.data.formats import native
-from hakg.data.table import Table, locate_columns
-from hakg.data.text import Column, column, tidied
+from hakg.data.reading.assembly import assemble
+from hakg.data.reading.formats import native
+from hakg.data.reading.table import Table, locate_columns
+from hakg.data.reading.text import Column, column, tidied
 from hakg.support.errors import HakgError
 
 

@@ -3,11 +3,11 @@
 import os.path
 from pathlib import Path
 
-from hakg.data.assembly import assemble
 from hakg.data.dataset import Dataset
-from hakg.data.files import find_all
-from hakg.data.formats import kgat, kgcn, movielens, native, ncf, recbole
-from hakg.data.named import NAMED, fetch
+from hakg.data.reading.assembly import assemble
+from hakg.data.reading.folders import find_all
+from hakg.data.reading.formats import kgat, kgcn, movielens, native, ncf, recbole
+from hakg.data.reading.named import NAMED, fetch
 from hakg.support.errors import HakgError
 
 # Each format's telling files and its reader. The first that fits is used.

@@ -57,5 +57,5 @@ def shared_data(monkeypatch):
     if not SHARED.is_dir():
         pytest.skip("needs the third-party data in ../shared/data, which may not be redistributed")
     monkeypatch.setenv("HAKG_DATA", str(SHARED))
-    monkeypatch.setattr("hakg.data.download._download", lambda remote, path: "tests do not download")
+    monkeypatch.setattr("hakg.data.reading.download._download", lambda remote, path: "tests do not download")
     return SHARED

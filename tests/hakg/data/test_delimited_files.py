@@ -4,8 +4,8 @@ import gzip
 
 import pytest
 
-from hakg.data import files
 from hakg.data.loading import load_dataset
+from hakg.data.reading import folders
 from hakg.support.errors import HakgError
 
 CLEAN = "user,item,timestamp\nann,Café 1,3\nann,b,1\nbob,b,2\n"
@@ -85,7 +85,7 @@ def test_a_cut_archive(load):
 
 
 def test_the_size_limit_applies_to_unpacked_bytes(load, monkeypatch):
-    monkeypatch.setattr(files, "MAX_BYTES", 1000)
+    monkeypatch.setattr(folders, "MAX_BYTES", 1000)
     for folder in (CLEAN * 30, {"interactions.csv.gz": gzip.compress(CLEAN.encode() * 30)}):
         with pytest.raises(HakgError, match="past the limit"):
             load(folder)

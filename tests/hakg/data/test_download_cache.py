@@ -7,8 +7,8 @@ from threading import Thread
 
 import pytest
 
-from hakg.data import download
-from hakg.data.named import NAMED, fetch
+from hakg.data.reading import download
+from hakg.data.reading.named import NAMED, fetch
 from hakg.support.errors import HakgError
 
 CONTENT = b"1\t2\n" * 2000

@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from hakg.data.table import Table
-from hakg.data.text import Column, column, constant, joined, numbered, places_in
-from hakg.data.times import read_times
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import Column, column, constant, joined, numbered, places_in
+from hakg.data.reading.times import read_times
 from hakg.support.arrays import Ints, binary_matrix
 
 UNTYPED = ""  # an attribute that takes its type from its relations

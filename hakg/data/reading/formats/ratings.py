@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from hakg.data.number_rows import read_number_rows
-from hakg.data.raw import Log
+from hakg.data.reading.number_rows import read_number_rows
+from hakg.data.reading.raw import Log
 
 
 def read_ratings(path: Path) -> Log:

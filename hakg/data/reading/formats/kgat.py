@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION
-from hakg.data.files import find, require
-from hakg.data.number_rows import NumberRows, read_number_rows
-from hakg.data.raw import Log, RawData, Triples
-from hakg.data.table import Table
+from hakg.data.reading.folders import find, require
+from hakg.data.reading.number_rows import NumberRows, read_number_rows
+from hakg.data.reading.raw import Log, RawData, Triples
+from hakg.data.reading.table import Table
 
 
 def read(folder: Path) -> RawData:

@@ -4,11 +4,11 @@ from collections import Counter
 from pathlib import Path
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION
-from hakg.data.delimited import read_table
-from hakg.data.files import find, require
-from hakg.data.formats.labels import positive_rows
-from hakg.data.raw import Log, RawData, Triples
-from hakg.data.table import Table
+from hakg.data.reading.delimited import read_table
+from hakg.data.reading.folders import find, require
+from hakg.data.reading.formats.labels import positive_rows
+from hakg.data.reading.raw import Log, RawData, Triples
+from hakg.data.reading.table import Table
 
 
 def read(folder: Path) -> RawData:

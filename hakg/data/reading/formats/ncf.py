@@ -5,11 +5,11 @@ from pathlib import Path
 import pyarrow.compute as pc
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION
-from hakg.data.files import find, require
-from hakg.data.formats.ratings import read_ratings
-from hakg.data.number_rows import read_number_rows
-from hakg.data.raw import Log, Negatives, RawData
-from hakg.data.text import Column, constant, places_in
+from hakg.data.reading.folders import find, require
+from hakg.data.reading.formats.ratings import read_ratings
+from hakg.data.reading.number_rows import read_number_rows
+from hakg.data.reading.raw import Log, Negatives, RawData
+from hakg.data.reading.text import Column, constant, places_in
 
 
 def read(folder: Path) -> RawData:

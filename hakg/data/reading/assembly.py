@@ -6,9 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from hakg.data.dataset import TEST, Dataset, GivenSplit, Provenance
-from hakg.data.knowledge import build_knowledge
-from hakg.data.raw import Negatives, RawData
-from hakg.data.text import Column, joined, numbered, places_in
+from hakg.data.reading.knowledge import build_knowledge
+from hakg.data.reading.raw import Negatives, RawData
+from hakg.data.reading.text import Column, joined, numbered, places_in
 from hakg.support.arrays import Ints, binary_matrix
 from hakg.support.errors import HakgError
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from hakg.data.text import Column, Mask, equals
+from hakg.data.reading.text import Column, Mask, equals
 from hakg.support.arrays import Ints
 from hakg.support.errors import HakgError
 

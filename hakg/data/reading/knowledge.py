@@ -7,9 +7,9 @@ import pandas as pd
 from scipy import sparse
 
 from hakg.data.dataset import ITEM, USER, Knowledge
-from hakg.data.directions import STORED_INVERSES, mirrored_links, stored_inverses
-from hakg.data.raw import UNTYPED, Triples
-from hakg.data.text import Column, Mask, equals, joined, numbered, places_in
+from hakg.data.reading.directions import STORED_INVERSES, mirrored_links, stored_inverses
+from hakg.data.reading.raw import UNTYPED, Triples
+from hakg.data.reading.text import Column, Mask, equals, joined, numbered, places_in
 from hakg.support.arrays import Ints, binary_matrix
 from hakg.support.errors import HakgError
 

@@ -4,14 +4,14 @@ from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
-from hakg.data.delimited import read_table
-from hakg.data.directions import STORED_INVERSES
-from hakg.data.files import read_fields
-from hakg.data.formats import kgat, recbole
-from hakg.data.formats.ratings import read_ratings
-from hakg.data.number_rows import read_number_rows
-from hakg.data.raw import Log, RawData, Triples
-from hakg.data.text import Column, matches, places_in
+from hakg.data.reading.delimited import read_table
+from hakg.data.reading.directions import STORED_INVERSES
+from hakg.data.reading.folders import read_fields
+from hakg.data.reading.formats import kgat, recbole
+from hakg.data.reading.formats.ratings import read_ratings
+from hakg.data.reading.number_rows import read_number_rows
+from hakg.data.reading.raw import Log, RawData, Triples
+from hakg.data.reading.text import Column, matches, places_in
 
 
 def read_ml_100k(folder: Path) -> RawData:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hakg.data.text import Mask
+from hakg.data.reading.text import Mask
 from hakg.support.arrays import Ints, offsets
 
 STORED_INVERSES = "triples of a relation that is another's inverse"

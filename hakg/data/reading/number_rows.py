@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
-from hakg.data.files import read_text
-from hakg.data.table import Table
-from hakg.data.text import Column, column, equals, matches
+from hakg.data.reading.folders import read_text
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import Column, column, equals, matches
 from hakg.support.arrays import Ints, groups_of, offsets
 from hakg.support.errors import HakgError
 

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from hakg.data.table import Table
-from hakg.data.text import matches
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import matches
 
 
 def positive_rows(table: Table, set_aside: Counter[str]) -> Table:

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from hakg.data.delimited import read_table
-from hakg.data.files import find, require
-from hakg.data.raw import UNTYPED, Log, RawData, Triples
-from hakg.data.table import Table
-from hakg.data.text import Column, constant, equals, places_in
+from hakg.data.reading.delimited import read_table
+from hakg.data.reading.folders import find, require
+from hakg.data.reading.raw import UNTYPED, Log, RawData, Triples
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import Column, constant, equals, places_in
 
 INTERACTION_FILES = ("interactions.csv", "interactions.tsv")
 INTERACTION_COLUMNS = ("user", "item"), ("timestamp",)  # required, optional

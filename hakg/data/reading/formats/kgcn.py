@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from hakg.data.files import require
-from hakg.data.formats.kgat import entity_triples
-from hakg.data.formats.labels import positive_rows
-from hakg.data.number_rows import read_number_rows
-from hakg.data.raw import Log, RawData
+from hakg.data.reading.folders import require
+from hakg.data.reading.formats.kgat import entity_triples
+from hakg.data.reading.formats.labels import positive_rows
+from hakg.data.reading.number_rows import read_number_rows
+from hakg.data.reading.raw import Log, RawData
 
 
 def read(folder: Path) -> RawData:

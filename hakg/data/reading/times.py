@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hakg.data.table import Table
-from hakg.data.text import Column, equals, matches, numbered
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import Column, equals, matches, numbered
 
 TIME = "timestamp"
 ADVICE = "Write times as epoch numbers, or as 2024-01-31 or 2024-01-31 18:30:00"

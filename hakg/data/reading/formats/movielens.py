@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from hakg.data.delimited import read_table
-from hakg.data.files import find, read_fields, require
-from hakg.data.formats.native import INTERACTION_COLUMNS
-from hakg.data.formats.ratings import read_ratings
-from hakg.data.raw import Log, RawData, Triples
+from hakg.data.reading.delimited import read_table
+from hakg.data.reading.folders import find, read_fields, require
+from hakg.data.reading.formats.native import INTERACTION_COLUMNS
+from hakg.data.reading.formats.ratings import read_ratings
+from hakg.data.reading.raw import Log, RawData, Triples
 from hakg.support.errors import HakgError
 
 RATING_FILES = ("ratings.csv", "ratings.dat", "u.data")

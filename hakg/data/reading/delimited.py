@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from hakg.data.files import read_text
-from hakg.data.table import Table, columns_named, locate_columns
-from hakg.data.text import Column, column, equals, joined, tidied
+from hakg.data.reading.folders import read_text
+from hakg.data.reading.table import Table, columns_named, locate_columns
+from hakg.data.reading.text import Column, column, equals, joined, tidied
 from hakg.support.arrays import Ints
 from hakg.support.errors import HakgError
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from hakg.data import sources
-from hakg.data.download import cached_folder
-from hakg.data.raw import RawData
+from hakg.data.reading import publishers
+from hakg.data.reading.download import cached_folder
+from hakg.data.reading.raw import RawData
 from hakg.support.errors import HakgError
 
 MOVIELENS_TERMS = "Research use only. MovieLens forbids redistribution."
@@ -23,24 +23,26 @@ class NamedDataset:
 
 NAMED = {
     "ml-100k": NamedDataset(
-        sources.read_ml_100k,
+        publishers.read_ml_100k,
         "MovieLens 100K (Harper and Konstan 2015) with Freebase links from KB4Rec (Zhao et al. 2019), "
         "as shipped in the recbole package",
         MOVIELENS_TERMS,
     ),
     "mi-1m": NamedDataset(
-        sources.read_mi_1m,
+        publishers.read_mi_1m,
         "MovieLens 1M (Harper and Konstan 2015) as prepared for KGGLM (Balloccu et al. 2024), "
         "with MeLU's IMDb attributes (Lee et al. 2019)",
         MOVIELENS_TERMS,
     ),
     "last-fm": NamedDataset(
-        sources.read_last_fm,
+        publishers.read_last_fm,
         "The latest 40% of each history in LFM1M, from LFM-1b (Schedl 2016) as prepared for KGGLM "
         "(Balloccu et al. 2024); a stand-in for the paper's Last-FM",
         NO_LICENCE,
     ),
-    "yelp": NamedDataset(sources.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE),
+    "yelp": NamedDataset(
+        publishers.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE
+    ),
 }
 
 
