@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from benchmarks import adapters, path_models, scale
+from benchmarks import other_models, path_models, scale
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
@@ -18,7 +18,12 @@ from reproduce.commands import out
 from reproduce.execution import machine
 from reproduce.execution.display import console, duration
 
-GROUPS = {"hakg": path_models.hakg, "kprn": path_models.kprn, "recbole": adapters.recbole, "others": adapters.others}
+GROUPS = {
+    "hakg": path_models.hakg,
+    "kprn": path_models.kprn,
+    "recbole": other_models.recbole,
+    "others": other_models.others,
+}
 
 
 def main(
@@ -27,7 +32,7 @@ def main(
 ) -> None:
     if unknown := set(only or []) - {*GROUPS, "scale"}:
         sys.exit(f"Error: there is no benchmark {unknown.pop()!r}. They are {', '.join(GROUPS)} and scale.")
-    adapters.prepare_process(len(machine.cores()))
+    other_models.prepare_process(len(machine.cores()))
     meter = machine.LoadMeter()
     table = tables.Table(["Data", "Work", "Against", "Remark", "Ours", "Theirs", "Ratio", "Target"], text_columns=4)
     for name, row in _rows(datasets or list(NAMED), only or [*GROUPS, *["scale"] * (not datasets)]):

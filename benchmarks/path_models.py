@@ -16,8 +16,8 @@ from hakg.protocol.candidates import sampled_candidates
 from hakg.protocol.splits import Split
 from hakg.support.arrays import Ints
 from hakg.training.path_models import WINDOW_BYTES
-from reproduce.execution.subgraph_times import blind_seconds
 from reproduce.profile import load_profile
+from reproduce.tasks.subgraph_times import blind_seconds
 
 BATCHES = 3
 

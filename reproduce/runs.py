@@ -16,9 +16,9 @@ ALONE = ("timing", "epoch", "subgraphs")  # tasks whose times are published
 _PROTOCOL = "hakg/protocol/evaluation.py"
 _DERIVED = "hakg/data/derived.py"
 _TASK_CODE = {
-    "embeddings": "reproduce/execution/clusters.py",
-    "subgraphs": "reproduce/execution/subgraph_times.py",
-    "probe": "reproduce/execution/probe.py",
+    "embeddings": "reproduce/tasks/user_clusters.py",
+    "subgraphs": "reproduce/tasks/subgraph_times.py",
+    "probe": "reproduce/tasks/probe.py",
 }
 
 

@@ -84,15 +84,15 @@ def _execute(job: Job, folder: Path, report: Report) -> None:
 
 def _measure(run: Run, model: Recommender, split: Split, device: str, progress: Progress) -> dict[str, Any]:
     if run.task == "embeddings":
-        from reproduce.execution.clusters import user_clusters
+        from reproduce.tasks.user_clusters import user_clusters
 
         return user_clusters(model, split)
     if run.task == "subgraphs":
-        from reproduce.execution.subgraph_times import subgraph_times
+        from reproduce.tasks.subgraph_times import subgraph_times
 
         return subgraph_times(split, model.settings.paths, model.settings.path_length)
     if run.task == "probe":
-        from reproduce.execution.probe import probe
+        from reproduce.tasks.probe import probe
 
         return probe(model, split, run.scoring, device)
     if run.task == "epoch":

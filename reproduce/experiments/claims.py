@@ -11,7 +11,7 @@ from figures.tables import Table
 from hakg.protocol import statistics
 from reproduce.catalogue import PAPER_ORDER
 from reproduce.execution.display import duration
-from reproduce.experiments import comparison, embeddings, ratios, scaling, subgraphs, timing, variants
+from reproduce.experiments import comparison, embeddings, path_search, ratios, scaling, timing, variants
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import INCOMPLETE, Cell, NotApplicable, Output, Target, by_dataset
 from reproduce.experiments.summaries import GAP, metric_label, percent
@@ -106,8 +106,8 @@ def _training_time(results: Results) -> Iterator[Evidence]:
 
 
 def _subgraph_times(results: Results) -> Iterator[Evidence]:
-    for method, claimed in ((subgraphs.OURS, {"most": 3600}), ("BFS", {"least": 86400}), ("DFS", {"least": 86400})):
-        estimate = lambda cell, method=method: subgraphs.seconds(cell, method)  # noqa: E731
+    for method, claimed in ((path_search.OURS, {"most": 3600}), ("BFS", {"least": 86400}), ("DFS", {"least": 86400})):
+        estimate = lambda cell, method=method: path_search.seconds(cell, method)  # noqa: E731
         yield results.measure(method, [results.find("subgraphs")], estimate, unit="seconds", **claimed)
 
 
@@ -181,7 +181,7 @@ def _cells(study: Study) -> list[Cell]:
         "timing": timing.TABLE3.cells(study),
         "ablation": variants.ablation_cells(study, hakg),
         "sweeps": [cell for name in BEST_VALUES for cell in variants.sweep_cells(study, hakg, name)],
-        "subgraphs": subgraphs.SUBGRAPHS.cells(study),
+        "subgraphs": path_search.SUBGRAPHS.cells(study),
         "scaling": scaling.scaling_cells(study, hakg),
     }
     tagged = [replace(cell, tags=cell.tags | {"source": source}) for source, cells in sources.items() for cell in cells]

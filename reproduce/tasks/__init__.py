@@ -1,0 +1,1 @@
+"""One file for each measurement that a worker can make."""
