@@ -53,16 +53,13 @@ def shuffled_graph(dataset: Dataset, seed: int = 0) -> Dataset:
     kinds = (graph.relations.astype(np.int64) * n_types + graph.node_types[graph.heads]) * n_types
     kinds += graph.node_types[graph.tails]
     order = np.argsort(kinds, kind="stable")
-    interactions = _pair_keys(dataset.users, dataset.n_users + dataset.items)
     tails = graph.tails.copy()
     for rows in np.split(order, np.flatnonzero(np.diff(kinds[order])) + 1):
         if len(rows) > 1:
             heads, same_relation = graph.heads[rows], graph.relations == graph.relations[rows[0]]
-            types = {graph.node_types[heads[0]], graph.node_types[tails[rows[0]]]}
             same_relation[rows] = False
-            # A swap may not mirror another triple, nor restate an interaction, which could be held out.
+            # A swap may not mirror another triple.
             barred = _pair_keys(graph.heads[same_relation], tails[same_relation])
-            barred = np.concatenate([barred, interactions]) if types == {USER, ITEM} else barred
             tails[rows] = _swapped_tails(heads, tails[rows], np.sort(barred), rng)
     order = np.lexsort((tails, graph.relations, graph.heads))
     shuffled = replace(graph, heads=graph.heads[order], relations=graph.relations[order], tails=tails[order])

@@ -39,7 +39,7 @@ def assemble(raw: RawData, name: str, source: str = "", terms: str = "") -> Data
         fixed = _fixed_negatives(raw.negatives, user_ids, item_ids, interactions, tested, set_aside)
         given = GivenSplit(parts, fixed)
 
-    knowledge = build_knowledge(raw.triples, user_ids, item_ids, interactions, raw.shared_attributes_only, set_aside)
+    knowledge = build_knowledge(raw.triples, user_ids, item_ids, raw.shared_attributes_only, set_aside)
     provenance = Provenance(source, terms, {reason: int(count) for reason, count in set_aside.items() if count})
     user_texts, item_texts = (ids.to_numpy(zero_copy_only=False) for ids in (user_ids, item_ids))
     return Dataset(name, user_texts, item_texts, users, items, times, knowledge, given, provenance)

@@ -4,7 +4,6 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from hakg.data.dataset import ITEM, USER, Knowledge
 from hakg.data.reading.directions import STORED_INVERSES, mirrored_links, stored_inverses
@@ -18,12 +17,11 @@ def build_knowledge(
     triples: Triples | None,
     user_ids: Column,
     item_ids: Column,
-    interactions: sparse.csr_matrix,
     shared_attributes_only: bool,
     set_aside: Counter[str],
 ) -> Knowledge:
     """Whatever is merged or dropped is counted in `set_aside`."""
-    n_users, n_items = interactions.shape
+    n_users, n_items = len(user_ids), len(item_ids)
     first_attribute = n_users + n_items
     if triples is None or not len(triples.heads):
         triples = Triples.of_items("", [])
@@ -39,7 +37,7 @@ def build_knowledge(
     drop((ends[0] < 0) | (ends[1] < 0), "triples naming a user or item with no interactions")
     links = _sorted(links)
     drop(_repeats(links), "repeated triples merged")
-    drop(_restates_interaction(links, interactions), "triples that repeat an interaction")
+    drop(_joins_user_to_item(links, n_users, first_attribute), "triples between a user and an item")
     drop(stored_inverses(links, first_attribute), STORED_INVERSES)
     drop(mirrored_links(links), "triples also listed the other way round")
     if shared_attributes_only:
@@ -86,14 +84,10 @@ def _repeats(sorted_links: Ints) -> Mask:
     return np.count_nonzero(np.diff(sorted_links, axis=1, prepend=-1), axis=0) == 0
 
 
-def _restates_interaction(links: Ints, interactions: sparse.csr_matrix) -> Mask:
-    """Such a triple, in either direction, could hand a held-out pair to the model."""
-    n_users, n_items = interactions.shape
-    users, items = np.minimum(links[0], links[2]), np.maximum(links[0], links[2]) - n_users
-    restates = (users < n_users) & (items >= 0) & (items < n_items)
-    if restates.any():
-        restates[restates] = np.asarray(interactions[users[restates], items[restates]]).ravel() > 0
-    return restates
+def _joins_user_to_item(links: Ints, n_users: int, first_attribute: int) -> Mask:
+    """All of these go. One that matches a held-out pair reveals it, and dropping only those would mark the rest."""
+    low, high = np.minimum(links[0], links[2]), np.maximum(links[0], links[2])
+    return (low < n_users) & (high >= n_users) & (high < first_attribute)
 
 
 def _has_unshared_attribute(links: Ints, first_item: int, first_attribute: int) -> Mask:

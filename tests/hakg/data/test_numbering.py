@@ -57,13 +57,12 @@ def test_what_is_set_aside_is_counted(load, facts):
     assert facts(dataset) == [
         "user:7 friend user:9",
         "user:7 knows user:9",
-        "user:9 likes item:7",
         "item:7 by person:#0",
     ]
     assert dataset.provenance.set_aside == {
         "triples naming a user or item with no interactions": 2,
         "repeated triples merged": 1,
-        "triples that repeat an interaction": 2,
+        "triples between a user and an item": 3,
         "triples of a relation that is another's inverse": 1,
         "triples also listed the other way round": 2,
     }
@@ -100,3 +99,9 @@ def test_row_order_has_no_effect_and_every_row_is_accounted_for(load, pairs, see
     kept = list(zip(graph.heads, graph.relations, graph.tails, strict=True))
     assert kept == sorted(set(kept))
     assert len(latest) + len(kept) + sum(first.provenance.set_aside.values()) == len(log) + len(triples)
+
+
+def test_the_graph_says_nothing_about_which_pairs_are_interactions(load, facts):
+    wishes = TYPED + "7,in,x,item,city\n" + "".join(f"{u},wishes,{i},user,item\n" for u in "ab" for i in "78")
+    graphs = [facts(load(f"user,item\na,{one}\nb,{other}\n", wishes)) for one, other in ("78", "87")]
+    assert graphs[0] == graphs[1] == ["item:7 in city:#0"]
