@@ -9,6 +9,7 @@ from pathlib import Path
 from hakg.support.errors import HakgError
 
 MANIFEST = Path(__file__).with_name("manifest.tsv")
+RETRIES = 3
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,11 @@ def _download(remote: RemoteFile, path: Path) -> str | None:
     from requests import exceptions
 
     try:
-        pooch.retrieve(remote.url, remote.sha256, path.name, path.parent, progressbar=True)
+        cache = pooch.Pooch(
+            path.parent, "", {path.name: remote.sha256}, {path.name: remote.url}, retry_if_failed=RETRIES
+        )
+        cache.fetch(path.name, progressbar=True)
+        path.chmod(0o644)  # pooch's temporary file is private, and a cache may be shared
     except exceptions.HTTPError as error:
         return f"the server answered {error}"
     except exceptions.ChunkedEncodingError:

@@ -17,7 +17,7 @@ CONTENT = b"1\t2\n" * 2000
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.requests += 1
-        self.send_response(self.server.status)
+        self.send_response(503 if self.server.requests <= self.server.busy else self.server.status)
         self.send_header("Content-Length", str(len(CONTENT)))
         self.end_headers()
         self.wfile.write(self.server.body)
@@ -35,6 +35,7 @@ def publish(tmp_path, monkeypatch):
         manifest.write_text(f"file\tsha256\turl\nyelp/log.txt\t{hashlib.sha256(CONTENT).hexdigest()}\t{url}\n")
         monkeypatch.setattr(download, "MANIFEST", manifest)
         monkeypatch.setenv("HAKG_DATA", str(tmp_path / "cache"))
+        monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         return url
 
@@ -44,7 +45,7 @@ def publish(tmp_path, monkeypatch):
 @pytest.fixture
 def server(publish):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.status, server.body = 0, 200, CONTENT
+        server.requests, server.busy, server.status, server.body = 0, 0, 200, CONTENT
         Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         publish(server.server_port)
         yield server
@@ -86,6 +87,12 @@ def test_offline_the_message_gives_the_address_and_where_to_put_the_file(publish
             fetch("yelp")
     assert url in str(raised.value)
     assert str(tmp_path / "cache" / "yelp" / "log.txt") in str(raised.value)
+
+
+def test_a_download_is_retried_and_others_can_read_it(server):
+    server.busy = 2
+    path = fetch("yelp") / "log.txt"
+    assert (path.read_bytes(), server.requests, path.stat().st_mode & 0o044) == (CONTENT, 3, 0o044)
 
 
 def test_a_cache_that_cannot_be_written(server, tmp_path):
