@@ -169,7 +169,7 @@ def fetch(
     names: Annotated[list[str] | None, Option("--dataset", help="May repeat. None: all of them.")] = None,
 ) -> None:
     """Download the named datasets into HAKG_DATA, for machines with no network."""
-    from hakg.data import named
+    from hakg.data.reading import named
 
     for name in names or named.NAMED:
         print(f"{name}: {named.fetch(name)}")
