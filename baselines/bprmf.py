@@ -25,5 +25,7 @@ class BPRMF(FactorRecommender, RecBoleRecommender):
         learning_rate: float = Field(0.002, gt=0)
         l2: float = Field(1e-2, ge=0)
 
+    settings: Settings
+
     def factors(self) -> tuple[Tensor, Tensor]:
         return self.network.user_embedding.weight, self.network.item_embedding.weight

@@ -30,6 +30,8 @@ class CKE(FactorRecommender, RecBoleRecommender):
         learning_rate: float = Field(0.002, gt=0)
         l2: float = Field(1e-2, ge=0)
 
+    settings: Settings
+
     def factors(self) -> tuple[Tensor, Tensor]:
         network = self.network
         items = network.item_embedding.weight + network.entity_embedding.weight[: network.n_items]

@@ -21,6 +21,8 @@ class EASE(RowRecommender):
     class Settings(Settings):
         l2: float = Field(500, gt=0)
 
+    settings: Settings
+
     def fit(self, train: Train) -> None:
         self.matrix, n_items = train.matrix, train.matrix.shape[1]
         needed, available = 4 * n_items * (n_items + 6 * _BLOCK), psutil.virtual_memory().available

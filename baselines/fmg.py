@@ -78,6 +78,7 @@ class FMG(FactorRecommender):
     role = "baseline"
     uses_graph = True
     Settings = FMGSettings
+    settings: FMGSettings
     grid = {"learning_rate": [0.001, 0.01], "lasso": [1e-4, 1e-3], "zeros": [False, True], "logarithm": [False, True]}
 
     def build(self, train: Train) -> nn.Module:

@@ -80,6 +80,7 @@ class HAN(FactorRecommender):
     uses_graph = True
     objective = "pointwise"
     Settings = HANSettings
+    settings: HANSettings
     grid = {"learning_rate": [0.002, 0.005, 0.01, 0.02], "dropout": [0.0, 0.2, 0.4, 0.6]}
 
     def build(self, train: Train) -> nn.Module:

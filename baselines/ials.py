@@ -27,6 +27,8 @@ class IALS(Recommender):
         confidence: float = Field(5, gt=0)  # an interaction's weight; every other pair weighs 1
         iterations: int = Field(20, ge=1)
 
+    settings: Settings
+
     def fit(self, train: Train) -> None:
         settings = self.settings
         with threadpool_limits(1, "blas"):  # implicit threads over users itself

@@ -24,6 +24,8 @@ class ItemKNN(RowRecommender):
         neighbours: int = Field(200, ge=1, le=100_000)
         shrink: float = Field(5, ge=0)
 
+    settings: Settings
+
     def fit(self, train: Train) -> None:
         self.matrix = train.matrix
         scale = sparse.diags(np.maximum(1, train.matrix.getnnz(axis=0) + self.settings.shrink) ** -0.5)

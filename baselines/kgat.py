@@ -44,6 +44,8 @@ class KGAT(FactorRecommender, RecBoleRecommender):
         batch_size: int = Field(2048, ge=1)
         l2: float = Field(1e-5, ge=0)
 
+    settings: Settings
+
     def build(self, train: Train) -> nn.Module:
         network: Any = super().build(train)
         graph = train.graph

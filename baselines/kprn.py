@@ -89,6 +89,7 @@ class KPRN(PathRecommender):
     name = "kprn"
     role = "baseline"
     Settings = KPRNSettings
+    settings: KPRNSettings
     scoring_batch = 256
     grid = {"learning_rate": [0.001, 0.002, 0.01, 0.02], "l2": [0.0, 1e-6, 1e-5, 1e-4]}
 

@@ -35,6 +35,8 @@ class LightGCN(FactorRecommender, RecBoleRecommender):
         learning_rate: float = Field(0.005, gt=0)
         l2: float = Field(1e-4, ge=0)
 
+    settings: Settings
+
     def config(self) -> dict[str, object]:
         return super().config() | {"require_pow": True, "reg_weight": self.settings.l2}
 

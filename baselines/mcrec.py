@@ -74,6 +74,7 @@ class MCRec(PathRecommender):
     name = "mcrec"
     role = "baseline"
     Settings = MCRecSettings
+    settings: MCRecSettings
     scoring_batch = 1024
     grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
 

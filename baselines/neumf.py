@@ -28,6 +28,8 @@ class NeuMF(RecBoleRecommender):
         negatives: int = Field(4, ge=1, le=1000)
         batch_size: int = Field(2048, ge=1)
 
+    settings: Settings
+
     def forward(self, batch: Batch) -> Tensor:
         return self.network(batch.users, batch.items)
 

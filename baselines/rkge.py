@@ -61,6 +61,7 @@ class RKGE(PathRecommender):
     name = "rkge"
     role = "baseline"
     Settings = RKGESettings
+    settings: RKGESettings
     scoring_batch = 1024
     grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
 

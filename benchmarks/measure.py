@@ -8,6 +8,7 @@ import numpy as np
 
 from hakg import TorchRecommender, Train
 from hakg.protocol.splits import Split
+from hakg.training.loop import Loop
 
 
 class Row(NamedTuple):
@@ -19,9 +20,8 @@ class Row(NamedTuple):
     remark: str = ""
 
 
-def set_up(model: TorchRecommender, split: Split) -> Any:
-    model.set_up(Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0))
-    return model
+def set_up(model: TorchRecommender, split: Split) -> Loop:
+    return Loop(model, Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0))
 
 
 def seconds(work: Callable[..., object], *arguments: Any) -> float:

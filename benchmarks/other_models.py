@@ -11,6 +11,7 @@ from benchmarks.stock_recbole import SECONDS, Stock, write_atomic_files
 from hakg import Scoring, evaluate, fit
 from hakg.protocol.splits import Split
 from hakg.support.threads import dedicate_process, thread_count, use_threads
+from hakg.training.loop import Loop
 from reproduce.adapters import load_class
 from reproduce.execution.process import Process
 
@@ -52,8 +53,8 @@ def prepare_process(threads: int) -> None:
 
 
 def _our_times(name: str, split: Split) -> list[float]:
-    model = set_up(_adapter(name), split)
-    epoch = _epoch_seconds(model)
+    model = _adapter(name)
+    epoch = _epoch_seconds(set_up(model, split))
     evaluate(model, split, Scoring(users=1))
     return [epoch, seconds(evaluate, model, split)]
 
@@ -67,7 +68,7 @@ def others(split: Split) -> Iterator[Row]:
     """Models with no stock version to compare with, at their default sizes."""
     for name in ("fmg", "mcrec", "han", "rkge", "lightgcn", "mostpop", "itemknn", "ease", "ials"):
         model = _adapter(name)
-        if hasattr(model, "train_epoch"):
+        if hasattr(model, "extra_losses"):
             work, spent = "epoch", _epoch_seconds(set_up(model, split))
             remark = f"set-up {model.log.seconds['setup']:.1f} s; "
         else:
@@ -84,12 +85,12 @@ def _adapter(name: str) -> Any:
     return load_class(f"baselines/{name}.py")()
 
 
-def _epoch_seconds(model: Any) -> float:
+def _epoch_seconds(loop: Loop) -> float:
     """A long epoch is extrapolated from its first seconds, which counts its fixed costs more than once."""
-    steps, settings = 2, model.settings
+    steps, settings = 2, loop.model.settings
     while True:
-        model.settings = settings.model_copy(update={"epoch_steps": steps})
-        epoch = model.train_epoch(1)
+        loop.model.settings = settings.model_copy(update={"epoch_steps": steps})
+        epoch = loop.epoch(1)
         spent = sum(epoch.seconds.values())
         if steps > 2 and (epoch.share == 1 or spent > SECONDS / 2):
             return spent / epoch.share

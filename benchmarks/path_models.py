@@ -15,6 +15,7 @@ from hakg import HAKG, Batch, HakgError
 from hakg.protocol.candidates import sampled_candidates
 from hakg.protocol.splits import Split
 from hakg.support.arrays import Ints
+from hakg.training.loop import Loop
 from hakg.training.path_models import WINDOW_BYTES
 from reproduce.profile import load_profile
 from reproduce.tasks.subgraph_times import blind_seconds
@@ -33,25 +34,26 @@ def hakg(split: Split) -> Iterator[Row]:
     ]
     steps = []
     for name, settings, target in variants:
-        model = set_up(HAKG(**settings), split)
-        ours, theirs = _batches(model, partial(plain_hakg.batch_of, model.train.graph))
+        loop = set_up(model := HAKG(**settings), split)
+        ours, theirs = _batches(loop, partial(plain_hakg.batch_of, model.train.graph))
         plain = partial(plain_hakg.logits, model.network)
-        steps.append(_steps(model, ours, plain, theirs))
+        steps.append(_steps(loop, ours, plain, theirs))
         yield Row(
-            f"HAKG step, {name}", steps[-1][0], "plain DGL", steps[-1][1], target, _matrix_products(model, ours[0])
+            f"HAKG step, {name}", steps[-1][0], "plain DGL", steps[-1][1], target, _matrix_products(loop, ours[0])
         )
         if not settings:
-            ours, theirs = _batches(model, partial(plain_hakg.batch_of, model.train.graph), *_test_pairs(split))
+            ours, theirs = _batches(loop, partial(plain_hakg.batch_of, model.train.graph), *_test_pairs(split))
             with torch.no_grad():
                 fast, slow = in_turns((model.forward, ours), (plain, theirs))
             yield Row("HAKG scoring, paper sizes", fast, "plain DGL", slow, 2.0)
     yield from _sampling(set_up(HAKG(), split), *steps[0])
 
 
-def _sampling(model: Any, step: float, plain_step: float) -> Iterator[Row]:
+def _sampling(loop: Loop, step: float, plain_step: float) -> Iterator[Row]:
     """For one epoch's pairs, or for as many as are ever held at once."""
+    model: Any = loop.model
     settings, graph = model.settings, model.train.graph
-    users, items, size, _ = model.examples(1)
+    users, items, size, _ = loop.examples(1)
     epoch, held = len(users), WINDOW_BYTES // (4 * settings.paths * settings.path_length) // size * size
     users, items, hidden = users[:held], items[:held], np.repeat(items[:held:2], 2)
     found: list[Ints] = []
@@ -82,9 +84,9 @@ def _sampling(model: Any, step: float, plain_step: float) -> Iterator[Row]:
 
 
 def kprn(split: Split) -> Iterator[Row]:
-    model = set_up(KPRN(), split)
-    ours, theirs = _batches(model, lambda users, items, paths: plain_kprn.padded(model.train.graph, users, paths))
-    fast, slow = _steps(model, ours, lambda batch: plain_kprn.logits(model.network, *batch), theirs, rounds=1)
+    loop = set_up(model := KPRN(), split)
+    ours, theirs = _batches(loop, lambda users, items, paths: plain_kprn.padded(model.train.graph, users, paths))
+    fast, slow = _steps(loop, ours, lambda batch: plain_kprn.logits(model.network, *batch), theirs, rounds=1)
     yield Row("KPRN step", fast, "LSTM over padded paths", slow, 2.0)
 
 
@@ -96,12 +98,13 @@ def _test_pairs(split: Split) -> tuple[Ints, Ints]:
     return candidates.users[rows], candidates.items[rows]
 
 
-def _batches(model: Any, plain_batch: Any, *pairs: Ints) -> tuple[list[Batch], list[Any]]:
+def _batches(loop: Loop, plain_batch: Any, *pairs: Ints) -> tuple[list[Batch], list[Any]]:
     """The same pairs and paths, prepared both ways. Without `pairs`, the first of an epoch."""
+    model: Any = loop.model
     if pairs:
         users, items, hidden = pairs[0], pairs[1], pairs[1]
     else:
-        users, items, size, _ = model.examples(1)
+        users, items, size, _ = loop.examples(1)
         users, items, group = users[: BATCHES * size], items[: BATCHES * size], 1 + model.settings.negatives
         hidden = np.repeat(items[::group], group)
     paths = model.find_paths(users, items, hidden, 1)
@@ -110,20 +113,20 @@ def _batches(model: Any, plain_batch: Any, *pairs: Ints) -> tuple[list[Batch], l
     return ours, [plain_batch(*part) for part in parts]
 
 
-def _steps(model: Any, ours: list[Batch], plain: Any, theirs: list[Any], rounds: int = 2) -> list[float]:
+def _steps(loop: Loop, ours: list[Batch], plain: Any, theirs: list[Any], rounds: int = 2) -> list[float]:
     """Both sides use the same optimiser."""
     fast, slow = (
-        lambda batch: model.step(model.loss(batch)),
-        lambda batch: model.step(model.loss_of_scores(plain(batch))),
+        lambda batch: loop.step(loop.model.loss(batch)),
+        lambda batch: loop.step(loop.model.loss_of_scores(plain(batch))),
     )
     return in_turns((fast, ours), (slow, theirs), rounds=rounds)
 
 
-def _matrix_products(model: Any, batch: Batch) -> str:
+def _matrix_products(loop: Loop, batch: Batch) -> str:
     with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: _addmm_flops}) as counter:
-        model.step(model.loss(batch))
+        loop.step(loop.model.loss(batch))
     with torch.profiler.profile() as profile:
-        model.step(model.loss(batch))
+        loop.step(loop.model.loss(batch))
     spent = {event.key: event.self_cpu_time_total / 1e6 for event in profile.key_averages()}
     products = sum(spent.get(f"aten::{name}", 0) for name in ("mm", "addmm", "addmm_"))
     square = torch.randn(1024, 1024)

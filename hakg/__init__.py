@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from hakg.protocol.splits import make_split
     from hakg.support.errors import HakgError
     from hakg.training.factor_models import FactorRecommender
-    from hakg.training.torch_models import Batch, TorchRecommender, TrainingSettings
+    from hakg.training.settings import TrainingSettings
+    from hakg.training.torch_models import Batch, TorchRecommender
 
 # OpenMP's idle threads spin for milliseconds by default. Beside any other busy program that makes training a hundred
 # times slower. It is read when torch loads.
@@ -37,7 +38,7 @@ _MODULES = {
     "SplitSettings": "protocol.settings",
     "TorchRecommender": "training.torch_models",
     "Train": "protocol.recommender",
-    "TrainingSettings": "training.torch_models",
+    "TrainingSettings": "training.settings",
     "evaluate": "protocol.evaluation",
     "fit": "protocol.evaluation",
     "from_frames": "data.frames",

@@ -73,7 +73,7 @@ def describe_class(file: str) -> dict[str, Any]:
         "label": vars(model).get("label") or model.__name__,
         "role": vars(model).get("role", "added"),  # a subclass of HAKG is the user's model, not the paper's
         "has_embeddings": model.embeddings is not Recommender.embeddings,
-        "on_shared_loop": hasattr(model, "train_epoch"),
+        "on_shared_loop": hasattr(model, "extra_losses"),
         "defaults": model.Settings.checked({}, model.name).model_dump(mode="json"),
     }
 

@@ -34,6 +34,8 @@ class Model(hakg.TorchRecommender):
         size: int = Field(32, ge=1)
         learning_rate: float = Field(0.005, gt=0)
 
+    settings: Settings
+
     def build(self, train: hakg.Train) -> nn.Module:
         n_users, n_items = train.matrix.shape
         return Network(n_users, n_items, self.settings.size)

@@ -17,7 +17,8 @@ from hakg.ops.graph_ops import gather
 from hakg.ops.modules import Dropout
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
-from hakg.training.torch_models import Batch, TorchRecommender, TrainingSettings
+from hakg.training.settings import TrainingSettings
+from hakg.training.torch_models import Batch, TorchRecommender
 
 
 class RecBoleRecommender(TorchRecommender):

@@ -24,6 +24,7 @@ class HAKG(PathRecommender):
     name = "hakg"
     role = "proposed"
     Settings = HAKGSettings
+    settings: HAKGSettings
 
     grid = {"learning_rate": [0.001, 0.002, 0.01, 0.02], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
     ablations = {

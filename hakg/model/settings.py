@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, PositiveInt
 
-from hakg.training.torch_models import TrainingSettings
+from hakg.training.settings import TrainingSettings
 
 
 class HAKGSettings(TrainingSettings):

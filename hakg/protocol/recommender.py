@@ -88,6 +88,7 @@ class Recommender(ABC):
     role: ClassVar[Literal["proposed", "baseline", "reference", "added"]] = "added"
     personalised: ClassVar[bool] = True
     uses_graph: ClassVar[bool] = False  # if True, it joins table-graph-control
+    settings: Settings  # a subclass may narrow this to its own Settings, for type checkers
     Settings: ClassVar[type[Settings]] = Settings
 
     grid: ClassVar[dict[str, list[Any]]] = {}  # setting -> values, for tuning
@@ -95,7 +96,7 @@ class Recommender(ABC):
     sweeps: ClassVar[dict[str, dict[str, list[Any]]]] = {}  # sweep's name -> one or two settings -> values
 
     def __init__(self, **settings: Any) -> None:
-        self.settings: Any = self.Settings.checked(settings, self.name)
+        self.settings = self.Settings.checked(settings, self.name)
         self.log = FitLog()
 
     @abstractmethod

@@ -26,6 +26,7 @@ class PathRecommender(TorchRecommender):
     objective = "pointwise"
     uses_graph = True
     scoring_batch = 512
+    _kept: tuple[Ints, Ints, Ints] | None = None  # the pairs last scored, and their paths
 
     def find_paths(self, users: Ints, items: Ints, hidden: Ints, epoch: int) -> Ints:
         """One row for each pair. No path may link the user directly to the item, or to its `hidden` item."""
@@ -44,9 +45,9 @@ class PathRecommender(TorchRecommender):
     def embeddings(self) -> tuple[Floats, Floats]:
         return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())
 
-    def set_up(self, train: Train) -> None:
-        super().set_up(train)
-        self._kept: tuple[Ints, Ints, Ints] | None = None
+    def fit(self, train: Train) -> None:
+        self._kept = None
+        super().fit(train)
 
     def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
         # A positive's link is hidden from its negatives too, or a lack of paths would give the label away.

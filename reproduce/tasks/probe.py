@@ -17,18 +17,20 @@ def probe(model: Any, split: Split, scoring: Scoring, device: str) -> dict[str, 
     """Seconds for the set-up, for an epoch with its validation, and for scoring."""
     users = len(split.evaluated_users(scoring.part, scoring.users))
     per_user = split.dataset.n_items if scoring.ranking == "full" else split.settings.negatives + 1
-    if not hasattr(model, "train_epoch"):
+    if not hasattr(model, "extra_losses"):
         fit(model, split, device=device)
         sample = min(users, 200)
         scored = _seconds(evaluate, model, split, scoring.model_copy(update={"users": sample}))
         return {"setup": model.log.seconds["fit"], "epoch": 0.0, "scoring": scored * users / sample}
 
     settings = model.settings
-    model.set_up(Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0, device=device))
+    from hakg.training.loop import Loop
+
+    loop = Loop(model, Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0, device=device))
 
     def epoch(steps: int) -> tuple[float, float]:
         model.settings = settings.model_copy(update={"epoch_steps": steps})
-        done = model.train_epoch(1)
+        done = loop.epoch(1)
         return done.share, sum(done.seconds.values())
 
     epoch(1)  # compiles the kernels

@@ -11,14 +11,15 @@ from baselines.kgat import KGAT
 from baselines.lightgcn import LightGCN
 from baselines.neumf import NeuMF
 from hakg import Train
+from hakg.training.loop import Loop
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
 def ready(model, train):
-    model.set_up(train)
+    loop = Loop(model, train)
     model.network.eval()
-    users, items, size, _ = model.examples(1)
+    users, items, size, _ = loop.examples(1)
     return model, next(model.batches(users, items, size, 1))
 
 

@@ -10,6 +10,7 @@ import torch
 from hakg import SplitSettings, TorchRecommender, Train, evaluate, fit, make_split
 from hakg.data.planted import communities, private_directors
 from hakg.protocol.checks import check_adapter
+from hakg.training.loop import Loop
 from reproduce.adapters import BASELINES, HAKG_FILE, load_class, location
 from reproduce.profile import load_profile
 
@@ -129,9 +130,9 @@ def test_cuda_has_the_cpus_gradients(name, planted):
     gradients = []
     for device in ("cpu", "cuda"):
         model = small(name)
-        model.set_up(Train(planted.train, planted.dataset.knowledge, None, device=device))
+        loop = Loop(model, Train(planted.train, planted.dataset.knowledge, None, device=device))
         model.network.eval()  # the two devices draw different dropout masks
-        users, items, size, _ = model.examples(1)
+        users, items, size, _ = loop.examples(1)
         loss = model.loss(next(model.batches(users, items, size, 1)))
         loss = loss + sum(islice(model.extra_losses(np.random.default_rng(0), 1.0), 1))
         parts = torch.autograd.grad(loss, list(model.network.parameters()), materialize_grads=True)

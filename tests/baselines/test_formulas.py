@@ -19,12 +19,13 @@ from baselines.rkge import RKGE
 from benchmarks import plain_kprn
 from hakg import HakgError, Train
 from hakg.support.arrays import binary_matrix
+from hakg.training.loop import Loop
 
 USERS, ITEMS = np.divmod(np.arange(63), 9)
 
 
 def built(model, train):
-    model.set_up(train)
+    Loop(model, train)
     for parameter in model.network.parameters():
         torch.nn.init.normal_(parameter, std=0.4)
     model.network.eval()

@@ -7,6 +7,7 @@ import torch
 from baselines.bprmf import BPRMF
 from hakg import HAKG, HakgError, Train, fit
 from hakg.support.arrays import binary_matrix
+from hakg.training.loop import Loop
 from hakg.training.torch_models import prefetched
 
 
@@ -34,11 +35,12 @@ def test_a_run_that_hits_its_cap_has_not_converged(planted):
 
 def test_examples_are_each_positive_then_unseen_items(planted):
     model, _ = scripted(planted, [0], max_epochs=1, negatives=3, batch_size=30)
-    users, items, size, share = model.examples(1)
+    loop = Loop(model, model.train)
+    users, items, size, share = loop.examples(1)
     labels = planted.train.toarray()[users, items].reshape(-1, 4)
     assert (labels == [1, 0, 0, 0]).all() and (size, share) == (40, 1)
     assert len(set(zip(users[::4], items[::4], strict=True))) == planted.train.nnz
-    assert (model.examples(2)[1] != items).any()
+    assert (loop.examples(2)[1] != items).any()
 
 
 def test_a_cap_on_steps_is_reported_as_a_share(planted):
@@ -54,7 +56,7 @@ def test_when_everyone_has_seen_everything_it_says_so(planted):
 
 def test_a_warm_start_is_the_truncated_svd(planted):
     model = BPRMF(embedding_size=12, warm_start=True)
-    model.set_up(Train(planted.train, planted.dataset.knowledge, None))
+    Loop(model, Train(planted.train, planted.dataset.knowledge, None))
     users, items = (table.detach().numpy() for table in model.factors())
     left, strengths, right = np.linalg.svd(planted.train.toarray())
     trained = planted.train.getnnz(axis=0) > 0

@@ -5,6 +5,7 @@ import torch
 from benchmarks import plain_hakg
 from hakg import HAKG, Batch, HakgError
 from hakg.ops import graph_ops
+from hakg.training.loop import Loop
 
 SMALL = {"entity_size": 12, "type_size": 5, "relation_size": 6, "attention_size": 7, "heads": 3, "paths": 4}
 VARIANTS = {name: changes for name, changes in HAKG.ablations.items() if name not in ("-g", "gated", "plain")}
@@ -18,7 +19,7 @@ VARIANTS |= {
 
 def built(train, **settings):
     model = HAKG(**SMALL | settings)
-    model.set_up(train)
+    Loop(model, train)
     for parameter in model.network.parameters():
         torch.nn.init.normal_(parameter, std=0.35)  # biases too
     return model
@@ -61,7 +62,10 @@ def test_a_batch_with_no_paths_at_all_trains_and_scores(random_train, update):
     model = built(random_train(0), update=update)
     users, items, paths, batch = everything(model)
     scores = model.forward(batch._replace(context=model.collate(users, items, np.full_like(paths, -1))))
-    assert scores.isfinite().all() and model.step(scores.sum()).isfinite()
+    assert scores.isfinite().all() and all(
+        g.isfinite().all()
+        for g in torch.autograd.grad(scores.sum(), [*model.network.parameters()], materialize_grads=True)
+    )
 
 
 def test_the_defaults_are_the_papers():

@@ -10,6 +10,7 @@ from hakg.paths import unguided
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import assemble
 from hakg.support.threads import use_threads
+from hakg.training.loop import Loop
 
 
 def simple_paths(graph, user, target, length, hidden=None):
@@ -79,9 +80,9 @@ def test_paths_depend_on_seed_epoch_and_pair_only(random_train):
 def test_the_number_of_paths_does_not_predict_the_label(random_train):
     """On sparse data, where many users have a single item."""
     model = HAKG(entity_size=4)
-    model.set_up(random_train(0, n_users=1500, n_items=150, n_attributes=30, density=0.01, triples=300))
+    loop = Loop(model, random_train(0, n_users=1500, n_items=150, n_attributes=30, density=0.01, triples=300))
     model.collate = lambda users, items, paths: (paths[:, :, 0] >= 0).sum(1)
-    users, items, size, _ = model.examples(1)
+    users, items, size, _ = loop.examples(1)
     counts = np.concatenate([batch.context for batch in model.batches(users, items, size, 1)])
     labels = np.arange(len(counts)) % 2 == 0
     assert 0.1 < (counts == 0).mean() < 0.5
