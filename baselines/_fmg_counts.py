@@ -1,11 +1,11 @@
 """Counting a meta-path's simple instances between users and items, one user at a time."""
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
 from hakg.data.graph import Graph
 from hakg.support.arrays import Floats, Ints, binary_matrix
+from hakg.support.compiled import kernel
 from hakg.support.threads import in_threads
 
 _USERS_PER_TASK = 256
@@ -41,7 +41,7 @@ def in_parallel(left: sparse.csr_matrix, right: sparse.csr_matrix) -> sparse.csr
     return binary_matrix(items[pairs], n_nodes + columns, (n_nodes, n_nodes + len(kinds)))
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _count(
     first_starts: Ints,
     firsts: Ints,

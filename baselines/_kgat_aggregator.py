@@ -7,12 +7,13 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 from torch.nn import functional
 
 from hakg.ops.graph_ops import as_arrays
 from hakg.support.arrays import Floats
+from hakg.support.compiled import kernel
 
 _SLOPE = np.float32(0.01)  # nn.LeakyReLU's
 
@@ -32,9 +33,9 @@ def portable_aggregate(layer: Any, own: Tensor, around: Tensor) -> Tensor:
     return layer.message_dropout(branches)
 
 
-def _apply(kernel: Any, like: Tensor, outputs: int, tensors: tuple[Tensor, ...], *numbers: Any) -> tuple[Tensor, ...]:
+def _apply(compiled: Any, like: Tensor, outputs: int, tensors: tuple[Tensor, ...], *numbers: Any) -> tuple[Tensor, ...]:
     results = tuple(like.new_empty(like.shape) for _ in range(outputs))
-    kernel(*(array.ravel() for array in as_arrays(*tensors, *results)), *numbers)
+    compiled(*(array.ravel() for array in as_arrays(*tensors, *results)), *numbers)
     return results
 
 
@@ -61,13 +62,13 @@ class _Activate(torch.autograd.Function):
         return *_apply(_activate_backward, grads[0], 2, (*ctx.saved_tensors, *grads), *ctx.numbers), None, None, None
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _combine(own: Floats, around: Floats, summed: Floats, multiplied: Floats) -> None:
     for k in prange(len(own)):
         summed[k], multiplied[k] = own[k] + around[k], own[k] * around[k]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _combine_backward(
     own: Floats, around: Floats, by_sum: Floats, by_product: Floats, by_own: Floats, by_around: Floats
 ) -> None:
@@ -75,14 +76,14 @@ def _combine_backward(
         by_own[k], by_around[k] = by_sum[k] + by_product[k] * around[k], by_sum[k] + by_product[k] * own[k]
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _activate(left: Floats, right: Floats, draws: np.ndarray, result: Floats, threshold: int, scale: float) -> None:
     for k in prange(len(left)):
         both = max(left[k], _SLOPE * left[k]) + max(right[k], _SLOPE * right[k])
         result[k] = both * scale * np.float32(draws[k] >= np.int16(threshold))
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _activate_backward(
     left: Floats,
     right: Floats,

@@ -4,13 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from scipy import sparse
 
 from hakg.data.graph import Graph
 from hakg.ops.graph_ops import row_dots
 from hakg.paths.metapaths import MetaPath, steps
 from hakg.support.arrays import Floats, Ints, groups_of
+from hakg.support.compiled import kernel
 from hakg.support.threads import in_threads
 
 # The search is exact below these, and a hub costs no more than they allow.
@@ -62,7 +62,7 @@ def _by_likeness(matrix: sparse.csr_matrix, unit: torch.Tensor) -> _Step:
     return _Step(matrix.indptr.astype(np.int64), tails[order].astype(np.uint32), likeness[order])
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _search(
     first: _Step,
     second: _Step,

@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 
 from hakg.ops.graph_ops import as_arrays, gather, scatter_sum
 from hakg.support.arrays import Floats, Ints
+from hakg.support.compiled import kernel
 
 
 def compose(by_sender: Tensor, senders: Tensor, by_kind: Tensor, kinds: Tensor, query: Tensor) -> tuple[Tensor, Tensor]:
@@ -48,7 +49,7 @@ class _Fused(torch.autograd.Function):
         )
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, parallel=True)
+@kernel(fastmath={"reassoc", "contract"}, parallel=True)
 def _forward(
     by_sender: Floats, senders: Ints, by_kind: Floats, kinds: Ints, query: Floats, sent: Floats, appeal: Floats
 ) -> None:
@@ -60,7 +61,7 @@ def _forward(
         appeal[k] = total
 
 
-@njit(cache=True, parallel=True)
+@kernel(parallel=True)
 def _backward(query: Floats, sent: Floats, by_sent: Floats, by_appeal: Floats, by_sum: Floats) -> None:
     for k in prange(len(sent)):
         for j in range(len(query)):

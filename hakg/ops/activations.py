@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 from numba import njit
 
-elementwise = njit(cache=True, fastmath={"contract", "arcp"}, error_model="numpy", parallel=True)
+from hakg.support.compiled import kernel
+
+elementwise = kernel(fastmath={"contract", "arcp"}, error_model="numpy", parallel=True)
 ONE, _HALF = np.float32(1), np.float32(0.5)
 
 

@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit, prange
+from numba import prange
 from torch import Tensor
 from torch.nn import functional
 
 from hakg.support.arrays import Floats, Ints
+from hakg.support.compiled import kernel
 
 GPU_SMALL_SUM = 2**25  # links x width
 GPU_PIECE = 64  # links
@@ -170,7 +171,7 @@ class _Gather(torch.autograd.Function):
         return scatter_sum(grad, ctx.rows, ctx.n_rows), None
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _counting_sort(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
     starts, order = np.zeros(n_keys + 2, np.int64), np.empty(len(keys), np.int64)
     for key in keys:
@@ -183,7 +184,7 @@ def _counting_sort(keys: Ints, n_keys: int) -> tuple[Ints, Ints]:
     return starts[:-1], order
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"}, parallel=True)
+@kernel(fastmath={"reassoc", "contract"}, parallel=True)
 def _row_dots(left: Floats, left_rows: Ints, right: Floats, right_rows: Ints) -> Floats:
     dots = np.empty(len(left_rows), left.dtype)
     for k in prange(len(dots)):

@@ -7,6 +7,7 @@ from numba import njit
 
 from hakg.data.graph import Graph
 from hakg.support.arrays import Ints
+from hakg.support.compiled import kernel
 
 
 class Subgraphs(NamedTuple):
@@ -46,7 +47,7 @@ def _find_or_add(first: Ints, following: Ints, keys: Ints, owner: int, key: int,
     return count, count + 1
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _assemble(tails: Ints, relations: Ints, n_graph: int, users: Ints, items: Ints, paths: Ints) -> tuple[Ints, ...]:
     n_pairs, n_paths, length = paths.shape
     most = 2 * n_pairs * (n_paths * length + 1)

@@ -7,10 +7,11 @@ import numpy as np
 from numba import njit
 
 from hakg.support.arrays import Ints
+from hakg.support.compiled import kernel
 from hakg.support.rng import STEP, below, keyed
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def blind_walks(
     indptr: Ints, tails: Ints, user: int, target: int, wanted: int, length: int, budget: int
 ) -> tuple[int, int]:
@@ -32,7 +33,7 @@ def blind_walks(
     return found, followed
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def depth_first(indptr: Ints, tails: Ints, user: int, target: int, length: int, budget: int) -> tuple[int, int]:
     """Count every simple path of at most `length` links."""
     nodes, cursors = np.empty(length, np.int64), np.empty(length, np.int64)
@@ -53,7 +54,7 @@ def depth_first(indptr: Ints, tails: Ints, user: int, target: int, length: int, 
     return found, followed
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def breadth_first(indptr: Ints, tails: Ints, user: int, target: int, length: int, budget: int) -> tuple[int, int]:
     """The same count, level by level. The queue holds up to `budget` partial paths."""
     ends, parents, depths = (
@@ -79,7 +80,7 @@ def breadth_first(indptr: Ints, tails: Ints, user: int, target: int, length: int
     return found, followed
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def search_size(indptr: Ints, tails: Ints, user: int, target: int, length: int, probes: int) -> float:
     """Knuth's unbiased estimate of the links that a complete search follows."""
     nodes = np.empty(length + 1, np.int64)

@@ -14,6 +14,7 @@ import numpy as np
 from numba import njit
 
 from hakg.support.arrays import Floats, Ints
+from hakg.support.compiled import kernel
 from hakg.support.rng import STEP, keyed, uniform
 from hakg.support.simd import load, splat, store
 
@@ -38,7 +39,7 @@ class Tables(NamedTuple):
     sums: Floats  # (length - 2) x chunks x LANES: running sums of h[t + 1] over each node's links
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def walk_block(
     graph: Adjacency,
     tables: Tables,
@@ -61,7 +62,7 @@ def walk_block(
             _walk_pair(graph, tables, lane, users[row], target, hidden[row], state, first_step, work, draws, paths[row])
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _fill_tables(graph: Adjacency, tables: Tables, targets: Ints) -> None:
     indptr, tails, chunk_starts, chunks = graph
     for level in range(1, len(tables.reach)):

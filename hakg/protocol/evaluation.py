@@ -9,7 +9,6 @@ from pathlib import Path
 from time import perf_counter
 
 import numpy as np
-from numba import njit
 
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.metrics import Ranks
@@ -17,6 +16,7 @@ from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Trai
 from hakg.protocol.settings import Scoring
 from hakg.protocol.splits import Split
 from hakg.support.arrays import Floats, Ints
+from hakg.support.compiled import kernel
 from hakg.support.errors import HakgError
 
 PAIRS_PER_CALL = 2_000_000
@@ -119,7 +119,7 @@ def _rank_catalogue(model: Recommender, split: Split, part: str, block: Ints) ->
     return _count_rivals(users, scores, getattr(split, part)[block].toarray().ravel() > 0, listed)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def _count_rivals(users: Ints, scores: Floats, held_out: np.ndarray, rival: np.ndarray) -> tuple[Ints, ...]:
     """For each held-out pair: its user, and how many other rivals of that user are higher, equal and there."""
     targets = np.flatnonzero(held_out)

@@ -4,6 +4,7 @@ import numpy as np
 from numba import njit
 
 from hakg.support.arrays import Ints
+from hakg.support.compiled import kernel
 from hakg.support.rng import STEP, below, keyed
 
 
@@ -20,7 +21,7 @@ def _nth_unseen(seen: Ints, n: int) -> int:
     return n + first + (seen[first] - first <= n)
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def independent_negatives(indptr: Ints, seen: Ints, n_items: int, users: Ints, count: int, seed: np.uint64) -> Ints:
     """Users x count uniform unseen items, which may repeat. Each user must have an unseen item."""
     drawn = np.empty((len(users), count), np.int64)
@@ -33,7 +34,7 @@ def independent_negatives(indptr: Ints, seen: Ints, n_items: int, users: Ints, c
     return drawn
 
 
-@njit(cache=True, nogil=True)
+@kernel(nogil=True)
 def distinct_negatives(
     indptr: Ints, seen: Ints, n_items: int, users: Ints, count: int, seed: np.uint64
 ) -> tuple[Ints, Ints]:

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 from torch.nn import functional
 
 from hakg.ops.graph_ops import as_arrays, gather, row_dots
 from hakg.support.arrays import Floats, Ints
+from hakg.support.compiled import kernel
 from hakg.training.torch_models import Batch, TorchRecommender
 
 
@@ -74,7 +74,7 @@ class _FusedRankingLoss(torch.autograd.Function):
         return *(each if grad == 1 else each * grad for each in gradients), None, None, None
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+@kernel(nogil=True, fastmath={"reassoc", "contract"})
 def _loss_and_gradients(
     user_table: Floats, item_table: Floats, users: Ints, items: Ints, by_user: Floats, by_item: Floats, l2: np.float32
 ) -> float:
