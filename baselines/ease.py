@@ -1,12 +1,12 @@
 """EASE: a linear item-to-item model in closed form."""
 
 import numpy as np
-import psutil
 from pydantic import Field
 from scipy.linalg import lapack
 
 from hakg import HakgError, RowRecommender, Settings, Train
 from hakg.support.arrays import Floats, Ints
+from hakg.support.limits import available_memory
 
 _BLOCK = 512
 
@@ -25,7 +25,7 @@ class EASE(RowRecommender):
 
     def fit(self, train: Train) -> None:
         self.matrix, n_items = train.matrix, train.matrix.shape[1]
-        needed, available = 4 * n_items * (n_items + 6 * _BLOCK), psutil.virtual_memory().available
+        needed, available = 4 * n_items * (n_items + 6 * _BLOCK), available_memory()
         if needed > 0.8 * available:
             raise HakgError(
                 f"ease needs {needed / 1e9:,.1f} GB for {n_items:,} items, and {available / 1e9:,.1f} GB is free. "

@@ -6,6 +6,7 @@ sums take `index_add` instead.
 """
 
 import os
+import sys
 from functools import cache, cached_property
 from importlib.util import find_spec
 from typing import Any
@@ -29,12 +30,15 @@ def engine(device: torch.device | str) -> str:
 
 @cache
 def import_dgl() -> Any:
-    """The dgl module, or None on a Python that it has no wheel for."""
-    if find_spec("dgl") is None:
+    """The dgl module, or None where it is absent, broken or set to another framework."""
+    # Without the variable, DGL writes a settings file to the home folder.
+    if find_spec("dgl") is None or os.environ.setdefault("DGLBACKEND", "pytorch") != "pytorch":
         return None
-    os.environ["DGLBACKEND"] = "pytorch"  # or DGL writes a settings file to the home folder
-    import dgl
-
+    try:
+        import dgl
+    except Exception as error:
+        print(f"DGL cannot be imported, so torch stands in: {error!r}", file=sys.stderr)
+        return None
     return dgl
 
 

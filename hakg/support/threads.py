@@ -10,9 +10,11 @@ from typing import TypeVar
 import numba
 from threadpoolctl import threadpool_limits
 
+from hakg.support.limits import cpu_count
+
 T = TypeVar("T")
 
-_threads: int = numba.config.NUMBA_NUM_THREADS
+_threads: int = min(numba.config.NUMBA_NUM_THREADS, cpu_count())
 
 
 def thread_count() -> int:
@@ -33,10 +35,15 @@ def dedicate_process() -> None:
     """Process-wide settings that speed up training. Call it before any thread starts."""
     if torch := sys.modules.get("torch"):
         torch.set_flush_denormal(True)  # weight decay drives unused rows into slow, subnormal floats
-    if platform.libc_ver()[0] == "glibc":  # keep freed tensors, which would be paged in again at every step
-        trim_threshold, mmap_threshold = -1, -3
-        ctypes.CDLL(None).mallopt(trim_threshold, 1 << 30)
-        ctypes.CDLL(None).mallopt(mmap_threshold, 1 << 27)
+    keep_freed_memory()
+
+
+def keep_freed_memory() -> None:
+    """Freed tensors would otherwise be paged in again at every step."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        if mallopt(mmap_threshold, 1 << 27) or mallopt(mmap_threshold, 1 << 25):  # the most before glibc 2.35
+            mallopt(trim_threshold, 1 << 30)
 
 
 def in_threads(work: Callable[[T], None], tasks: Iterable[T], most: int | None = None) -> None:
