@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hakg import TorchRecommender, Train
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 from hakg.training.loop import Loop
 
 

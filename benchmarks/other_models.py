@@ -9,7 +9,7 @@ from typing import Any
 from benchmarks.measure import Row, seconds, set_up
 from benchmarks.stock_recbole import SECONDS, Stock, write_atomic_files
 from hakg import Scoring, evaluate, fit
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 from hakg.support.threads import dedicate_process, thread_count, use_threads
 from hakg.training.loop import Loop
 from reproduce.adapters import load_class

@@ -13,7 +13,7 @@ from benchmarks import plain_hakg, plain_kprn
 from benchmarks.measure import Row, in_turns, seconds, set_up
 from hakg import HAKG, Batch, HakgError
 from hakg.protocol.candidates import sampled_candidates
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 from hakg.support.arrays import Ints
 from hakg.training.loop import Loop
 from hakg.training.path_models import WINDOW_BYTES

@@ -19,7 +19,7 @@ from recbole.model.knowledge_aware_recommender import KGAT
 from recbole.trainer import Trainer
 from recbole.utils import KGDataLoaderState, get_model
 
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 
 SECONDS = 2.5  # for each pass; a longer one is extrapolated from its steps so far
 

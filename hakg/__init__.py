@@ -10,7 +10,8 @@ if TYPE_CHECKING:
     from hakg.data.graph import Graph
     from hakg.data.loading import load_dataset
     from hakg.model.hakg import HAKG
-    from hakg.protocol.evaluation import evaluate, fit
+    from hakg.protocol.evaluation import evaluate
+    from hakg.protocol.fitting import fit
     from hakg.protocol.recommender import Recommender, RowRecommender, Train
     from hakg.protocol.settings import Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
@@ -40,7 +41,7 @@ _MODULES = {
     "Train": "protocol.recommender",
     "TrainingSettings": "training.settings",
     "evaluate": "protocol.evaluation",
-    "fit": "protocol.evaluation",
+    "fit": "protocol.fitting",
     "from_frames": "data.frames",
     "load_dataset": "data.loading",
     "make_split": "protocol.splits",

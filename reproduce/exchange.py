@@ -7,8 +7,9 @@ import pandas as pd
 
 from hakg.data.reading.delimited import read_table
 from hakg.protocol.candidates import Candidates, sampled_candidates
+from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Recommender, Train, silent
-from hakg.protocol.splits import Split, make_split
+from hakg.protocol.splits import make_split
 from hakg.support.arrays import Floats, Ints
 from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hakg.protocol.negatives import distinct_negatives
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 from hakg.support.arrays import Ints, groups_of
 from hakg.support.rng import seed_of
 

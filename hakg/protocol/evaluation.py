@@ -1,20 +1,15 @@
-"""Fitting a model on a split, and ranking its held-out items in bounded memory."""
+"""Ranking a model's held-out items in bounded memory."""
 
-import random
-import sys
 from collections.abc import Callable
-from copy import deepcopy
 from functools import lru_cache, partial
-from pathlib import Path
-from time import perf_counter
 
 import numpy as np
 
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.metrics import Ranks
-from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Train, silent
+from hakg.protocol.parts import Split
+from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Validate, silent
 from hakg.protocol.settings import Scoring
-from hakg.protocol.splits import Split
 from hakg.support.arrays import Floats, Ints
 from hakg.support.compiled import kernel
 from hakg.support.errors import HakgError
@@ -23,15 +18,8 @@ PAIRS_PER_CALL = 2_000_000
 VALIDATION_METRIC = "ndcg@10"
 
 
-def fit(
-    model: Recommender,
-    split: Split,
-    seed: int = 0,
-    device: str = "cpu",
-    checkpoints: Path | None = None,
-    progress: Progress = silent,
-) -> None:
-    """Train on the split's training part. Given the checkpoints of an earlier call, the shared loop resumes."""
+def validator(name: str, split: Split) -> Validate:
+    """What a model is given as `train.validate`."""
 
     @lru_cache(maxsize=1)
     def candidates(users: bytes) -> Candidates:
@@ -39,21 +27,12 @@ def fit(
 
     def validate(score: ScoreFunction, users: int | None = None) -> float:
         def rank(block: Ints) -> tuple[Ints, ...]:
-            return _rank_candidates(model.name, score, candidates(block.astype(np.int64).tobytes()))
+            return _rank_candidates(name, score, candidates(block.astype(np.int64).tobytes()))
 
         blocks = _blocks(split.evaluated_users("validation", users), split.settings.negatives + 1)
         return _join(rank, blocks, listwise=False).mean(VALIDATION_METRIC)
 
-    # Adapters, and RecBole's classes, may draw from the global generators.
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-    start = perf_counter()
-    matrix, knowledge = deepcopy((split.train, split.dataset.knowledge))  # a model may change them in place
-    model.fit(Train(matrix, knowledge, validate, seed, device, checkpoints, progress))
-    if not model.log.epochs:
-        model.log.seconds["fit"] = perf_counter() - start
+    return validate
 
 
 def evaluate(model: Recommender, split: Split, scoring: Scoring | None = None, progress: Progress = silent) -> Ranks:

@@ -1,47 +1,16 @@
 """Dividing interactions into training, validation and test, by ids and times and never by file order."""
 
 import hashlib
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
-from scipy import sparse
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from hakg.protocol.parts import Split
 from hakg.protocol.settings import SplitSettings
 from hakg.support.arrays import Ints, Texts, binary_matrix, offsets
 from hakg.support.errors import HakgError
 
 VALIDATION_SHARE = 0.1
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    dataset: Dataset
-    settings: SplitSettings
-    train: sparse.csr_matrix  # users x items, as are the next two
-    validation: sparse.csr_matrix
-    test: sparse.csr_matrix
-    given_negatives: sparse.csr_matrix | None
-
-    @property
-    def description(self) -> str:
-        return describe_split(self.dataset, self.settings)
-
-    @cached_property
-    def seen(self) -> dict[str, sparse.csr_matrix]:
-        """What each part's negatives avoid. Validation's are drawn without looking at test items."""
-        known = self.train + self.validation
-        return {"validation": known, "test": known + self.test}
-
-    @cached_property
-    def user_keys(self) -> Ints:
-        return _id_hashes(self.dataset.user_ids, self.settings.seed, "sample")
-
-    def evaluated_users(self, part: str = "test", sample: int | None = None) -> Ints:
-        """Sorted users with a held-out item in this part, or a seeded sample of them."""
-        users = np.flatnonzero(getattr(self, part).getnnz(axis=1))
-        return users if sample is None else np.sort(users[np.argsort(self.user_keys[users])[:sample]])
 
 
 def make_split(dataset: Dataset, settings: SplitSettings | None = None) -> Split:
@@ -62,7 +31,9 @@ def make_split(dataset: Dataset, settings: SplitSettings | None = None) -> Split
             f"{dataset.name} is too small to split ({describe_split(dataset, settings)}): {train.nnz} interactions "
             f"would train, {validation.nnz} validate and {test.nnz} test. Some users need three or more items."
         )
-    return Split(dataset, settings, train, validation, test, given.negatives if given else None)
+    order = np.argsort(_id_hashes(dataset.user_ids, settings.seed, "sample"))
+    negatives = given.negatives if given else None
+    return Split(dataset, settings, describe_split(dataset, settings), train, validation, test, order, negatives)
 
 
 def describe_split(dataset: Dataset, settings: SplitSettings) -> str:

@@ -10,9 +10,11 @@ from typing import Any
 
 from hakg.data import derived, planted
 from hakg.data.dataset import Dataset
-from hakg.protocol.evaluation import evaluate, fit
+from hakg.protocol.evaluation import evaluate
+from hakg.protocol.fitting import fit
+from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Progress, Recommender
-from hakg.protocol.splits import Split, make_split
+from hakg.protocol.splits import make_split
 from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
 from hakg.support.threads import dedicate_process, use_threads

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from hakg.protocol.evaluation import evaluate, fit
+from hakg.protocol.evaluation import evaluate
+from hakg.protocol.fitting import fit
+from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Train
 from hakg.protocol.settings import Scoring
-from hakg.protocol.splits import Split
 
 _SECONDS = 0.4
 

@@ -10,7 +10,7 @@ from hakg.data.graph import Graph, joint_graph
 from hakg.paths import unguided
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import assemble
-from hakg.protocol.splits import Split
+from hakg.protocol.parts import Split
 from hakg.support.arrays import Floats, Ints
 from hakg.support.threads import in_threads, thread_count
 

@@ -6,8 +6,8 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.metrics import silhouette_samples
 
+from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Recommender
-from hakg.protocol.splits import Split
 from hakg.support.errors import HakgError
 
 USERS, ITEMS_EACH = 10, 40

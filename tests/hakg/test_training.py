@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from baselines.bprmf import BPRMF
-from hakg import HAKG, HakgError, Train, fit
+from hakg import HAKG, HakgError, SplitSettings, Train, fit, make_split
 from hakg.support.arrays import binary_matrix
 from hakg.training.loop import Loop
 from hakg.training.torch_models import prefetched
@@ -84,3 +84,16 @@ def test_prefetching_keeps_the_order_and_passes_errors_on():
     assert [next(coming).item() for _ in range(3)] == [0, 1, 2]
     with pytest.raises(ValueError, match="in the thread"):
         next(coming)
+
+
+@pytest.mark.parametrize("change", ["split", "settings", "seed"])
+def test_checkpoints_serve_their_own_training_only(planted, tmp_path, change):
+    def scores(split=planted, settings=0.01, seed=0, checkpoints=tmp_path):
+        model = BPRMF(max_epochs=2, l2=settings)
+        fit(model, split, seed, checkpoints=checkpoints)
+        return model.score(np.arange(20), np.arange(20)).tolist()
+
+    other = {
+        change: {"split": make_split(planted.dataset, SplitSettings(method="ratio")), "settings": 1, "seed": 1}[change]
+    }
+    assert scores() != scores(**other) == scores(**other, checkpoints=None)
