@@ -1,15 +1,14 @@
-"""Intervals over users, paired tests, and the reductions that the figures use."""
+"""Intervals and tests that count users and seeds together, and the reductions that the figures use.
 
-from functools import lru_cache
+Scores come as seeds x users. Two models meet the same users, and their seeds are independent.
+"""
+
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
 from hakg.support.arrays import Floats, Ints
-
-RESAMPLES = 2000
-NORMAL_ABOVE = 20_000  # users; resampled means are then drawn from their normal limit
 
 
 class Estimate(NamedTuple):
@@ -18,37 +17,45 @@ class Estimate(NamedTuple):
     high: float
 
 
-def mean_intervals(values: Floats, level: float = 0.95) -> list[Estimate]:
-    """For users x quantities: each quantity's mean, with its percentile bootstrap interval."""
-    low, high = _percentiles(_resampled_means(values), level)
-    return [Estimate(*map(float, each)) for each in zip(values.mean(0), low, high, strict=True)]
+UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+
+
+def mean_interval(scores: Floats, level: float = 0.95) -> Estimate:
+    return _around(scores.mean(), _Noise.of(scores).margin(level))
+
+
+def difference(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
+    return _around(ours.mean() - theirs.mean(), _Noise.of(ours, -theirs).margin(level))
 
 
 def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
-    """mean(ours) / mean(theirs) - 1 on the same users, who are resampled together. NaN where theirs is zero."""
-    means = _resampled_means(np.column_stack([ours, theirs]))
+    """mean(ours) / mean(theirs) - 1, by the delta method."""
     if theirs.mean() == 0:
-        return Estimate(np.nan, np.nan, np.nan)
-    gains = means[:, 0] / np.maximum(means[:, 1], 1e-300) - 1
-    return Estimate(float(ours.mean() / theirs.mean() - 1), *map(float, _percentiles(gains, level)))
+        return UNKNOWN
+    ratio = ours.mean() / theirs.mean()
+    return _around(ratio - 1, _Noise.of(ours, -ratio * theirs).margin(level) / theirs.mean())
+
+
+def p_value(ours: Floats, theirs: Floats) -> float:
+    """Two-sided: one less the level at which the interval of the difference just reaches zero."""
+    from scipy.optimize import brentq
+
+    noise, gap, smallest = _Noise.of(ours, -theirs), abs(ours.mean() - theirs.mean()), 1e-12
+    if gap == 0 or noise.users < 2:
+        return 1.0
+    if noise.margin(1 - smallest) <= gap:
+        return smallest
+    return float(brentq(lambda p: noise.margin(1 - p) - gap, smallest, 1, xtol=smallest / 1000))
 
 
 def ratio_of_means(above: Floats, below: Floats, level: float = 0.95) -> Estimate:
-    """For two independent samples, each resampled alone. One measurement gives no interval."""
+    """For two small independent samples, such as epochs' times: Welch's t interval on the ratio's logarithm."""
     ratio = float(above.mean() / below.mean())
     if min(len(above), len(below)) < 2:
         return Estimate(ratio, np.nan, np.nan)
-    ratios = _resampled_means(above[:, None]) / _resampled_means(below[:, None])[::-1]
-    return Estimate(ratio, *map(float, _percentiles(ratios.ravel(), level)))
-
-
-def paired_t_test(ours: Floats, theirs: Floats) -> float:
-    """The two-sided p-value."""
-    differences = ours - theirs
-    if len(differences) < 2 or not differences.any():
-        return 1.0
-    error = differences.std(ddof=1) / np.sqrt(len(differences))
-    return float(2 * special.stdtr(len(differences) - 1, -abs(differences.mean()) / error)) if error else 0.0
+    variances = np.array([each.var(ddof=1) / len(each) / each.mean() ** 2 for each in (above, below)])
+    stretch = float(np.exp(_welch_margin(variances, np.array([len(above), len(below)]), level)))
+    return Estimate(ratio, ratio / stretch, ratio * stretch)
 
 
 def holm(p_values: Floats) -> Floats:
@@ -69,32 +76,51 @@ def sparsity_groups(counts: Ints, groups: int = 4) -> Ints:
 
 def exponent(sizes: Floats, seconds: Floats, level: float = 0.95) -> Estimate:
     """The least-squares slope of log time against log size, with its t interval."""
-    x, y = (np.log(values) - np.log(values).mean() for values in (sizes, seconds))
-    if len(x) < 3 or not x.any():
-        return Estimate(np.nan, np.nan, np.nan)
-    slope = x @ y / (x @ x)
-    error = np.sqrt(((y - slope * x) ** 2).sum() / (len(x) - 2) / (x @ x))
-    margin = special.stdtrit(len(x) - 2, (1 + level) / 2) * error
-    return Estimate(float(slope), float(slope - margin), float(slope + margin))
+    from scipy.stats import linregress
+
+    if len(sizes) < 3 or len(set(sizes)) < 2:
+        return UNKNOWN
+    line = linregress(np.log(sizes), np.log(seconds))
+    return _around(line.slope, _t(len(sizes) - 2, level) * line.stderr)
 
 
-def _percentiles(samples: Floats, level: float) -> Floats:
-    """Too few resamples lie in the far tails, so a stricter level stretches the 95% interval as a normal one would."""
-    tail = max(0.025, (1 - level) / 2)
-    middle, *ends = np.quantile(samples, [0.5, tail, 1 - tail], axis=0)
-    return middle + (np.array(ends) - middle) * (special.ndtri((1 - level) / 2) / special.ndtri(tail))
+class _Noise(NamedTuple):
+    """The variances of a sum of models' means. Users and seeds are crossed, so both of theirs hold the residual's."""
+
+    users: int
+    by_user: float
+    seeds: Ints  # for each model that has several
+    by_seed: Floats
+    residual: float
+
+    @classmethod
+    def of(cls, *models: Floats) -> "_Noise":
+        users = models[0].shape[1]
+        if users < 2:
+            return cls(users, np.nan, np.zeros(0, int), np.zeros(0), 0.0)
+        repeated = [each for each in models if len(each) > 1]
+        by_user = np.sum([each.mean(0) for each in models], axis=0).var(ddof=1) / users
+        by_seed = np.array([each.mean(1).var(ddof=1) / len(each) for each in repeated])
+        centred = [each - each.mean(1, keepdims=True) for each in repeated]
+        residual = sum(each.var(0, ddof=1).sum() / (users - 1) / each.size for each in centred)
+        return cls(users, by_user, np.array([len(each) for each in repeated]), by_seed, residual)
+
+    def margin(self, level: float) -> float:
+        """Each source gets its own t quantile. One pooled quantile covers too little when seeds are few."""
+        t = _t(self.users - 1, level)
+        beyond_users = _welch_margin(self.by_seed, self.seeds, level) ** 2 - t**2 * self.residual
+        return float(np.sqrt(t**2 * self.by_user + max(0, beyond_users)))
 
 
-def _resampled_means(values: Floats) -> Floats:
-    if len(values) <= NORMAL_ABOVE:
-        return values.mean(0) + _resampling_weights(len(values)) @ (values - values.mean(0)).astype(np.float32)
-    covariance = np.atleast_2d(np.cov(values.T)) / len(values)
-    return np.random.default_rng(0).multivariate_normal(values.mean(0), covariance, RESAMPLES)
+def _welch_margin(variances: Floats, sizes: Ints, level: float) -> float:
+    if (total := variances.sum()) == 0:
+        return 0.0
+    return _t(1 / ((variances / total) ** 2 / (sizes - 1)).sum(), level) * float(np.sqrt(total))
 
 
-@lru_cache(maxsize=5)
-def _resampling_weights(users: int) -> Floats:
-    rng, weights = np.random.default_rng(0), np.empty((RESAMPLES, users), np.float32)
-    for row in weights:
-        row[:] = np.bincount(rng.integers(users, size=users), minlength=users) / users
-    return weights
+def _t(freedom: float, level: float) -> float:
+    return float(special.stdtrit(freedom, (1 + level) / 2))
+
+
+def _around(value: float, margin: float) -> Estimate:
+    return Estimate(float(value), float(value - margin), float(value + margin))

@@ -7,7 +7,8 @@ from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, ST
 from reproduce.study import Study
 from reproduce.tuned import protocol_name
 
-INTERVALS = "Intervals are 95% bootstrap intervals over users."
+INTERVALS = "Intervals are 95% ones."
+PLUS_MINUS = "± is the half-width of a 95% interval."
 _MARKS = {
     NOT_CONVERGED: "Not converged: its budget ended before early stopping did.",
     STALE: "Stale: from earlier code or data.",
@@ -17,8 +18,7 @@ _MARKS = {
 
 
 def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) -> list[str]:
-    seeds = max(len(cell.runs) for cell in cells)
-    notes = [f"Profile {study.profile.name}; {'one seed' if seeds == 1 else f'mean of {seeds} seeds'}."]
+    notes = [f"Profile {study.profile.name}.", _seeds(cells)]
     notes += [f"{dataset_name(study, name)}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
     notes += own
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
@@ -32,6 +32,16 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) ->
     if any(cell.model.name == "hakg" for cell in cells):
         notes.append("HAKG is a reconstruction.")
     return notes + marks
+
+
+def _seeds(cells: list[Cell]) -> str:
+    seeds = max(len(cell.records) for cell in cells) or max(len(cell.runs) for cell in cells)
+    if seeds == 1:
+        return "One seed, so this compares runs, not methods."
+    single = _labels(cell for cell in cells if len(cell.records) == 1)
+    return f"Means of {seeds} seeds, whose variation counts in intervals and tests." + (
+        f" One seed, which shows a run and not a method: {single}." * bool(single)
+    )
 
 
 def dataset_name(study: Study, name: str) -> str:

@@ -51,9 +51,9 @@ class Cell:
             NOT_CONVERGED * (not self.converged) + STALE * self.stale + DISTURBED * disturbed + INCOMPLETE * incomplete
         )
 
-    def per_user(self, metric: str) -> Floats:
-        """Averaged over the seeds."""
-        return np.mean([record.ranks.per_user(metric) for record in self.records], axis=0)
+    def scores(self, metric: str) -> Floats:
+        """Seeds x users."""
+        return np.array([record.ranks.per_user(metric) for record in self.records])
 
     def shares_users_with(self, other: "Cell") -> bool:
         """False for a gap, or for a stale record of data that has since changed."""

@@ -15,7 +15,7 @@ from reproduce.experiments import comparison, embeddings, path_search, ratios, s
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import INCOMPLETE, Cell, NotApplicable, Output, Target, by_dataset
 from reproduce.experiments.summaries import GAP, metric_label, percent
-from reproduce.experiments.verdicts import UNKNOWN, Evidence, overall
+from reproduce.experiments.verdicts import Evidence, overall
 from reproduce.study import Study
 
 METRIC = "ndcg@10"
@@ -43,14 +43,14 @@ class Results(NamedTuple):
         self, what: str, cells: list[Cell | None], estimate: Callable[..., statistics.Estimate], **claimed: Any
     ) -> Evidence:
         if not all(cell and cell.shares_users_with(cells[0] or cell) for cell in cells):
-            return Evidence(self.dataset, what, UNKNOWN, INCOMPLETE, **claimed)
+            return Evidence(self.dataset, what, statistics.UNKNOWN, INCOMPLETE, **claimed)
         return Evidence(self.dataset, what, estimate(*cells), "".join(cell.marks for cell in cells if cell), **claimed)
 
     def gain(
         self, what: str, ours: Cell | None, theirs: Cell | None, metric: str = METRIC, least: float = 0
     ) -> Evidence:
         def estimate(*cells: Cell) -> statistics.Estimate:
-            return statistics.relative_gain(cells[0].per_user(metric), cells[1].per_user(metric), self.level)
+            return statistics.relative_gain(cells[0].scores(metric), cells[1].scores(metric), self.level)
 
         return self.measure(f"{what}, {metric_label(metric)}", [ours, theirs], estimate, least=least)
 
@@ -70,7 +70,7 @@ def _sparse_users(results: Results) -> Iterator[Evidence]:
         groups = statistics.sparsity_groups(comparison.train_counts(ours))
         sparsest = groups == groups.min()
         return statistics.relative_gain(
-            ours.per_user(METRIC)[sparsest], theirs.per_user(METRIC)[sparsest], results.level
+            ours.scores(METRIC)[:, sparsest], theirs.scores(METRIC)[:, sparsest], results.level
         )
 
     for rival in PAPER_ORDER[1:]:
@@ -87,8 +87,7 @@ def _ratio_gains(results: Results) -> Iterator[Evidence]:
 
 def _clusters(results: Results) -> Iterator[Evidence]:
     def estimate(ours: Cell, theirs: Cell) -> statistics.Estimate:
-        differences = embeddings.silhouettes(ours) - embeddings.silhouettes(theirs)
-        return statistics.mean_intervals(differences[:, None], results.level)[0]
+        return statistics.difference(embeddings.silhouettes(ours), embeddings.silhouettes(theirs), results.level)
 
     for rival in ("cke", "kprn", "kgat"):
         pair = [results.find("embeddings"), results.find("embeddings", rival)]
@@ -97,7 +96,9 @@ def _clusters(results: Results) -> Iterator[Evidence]:
 
 def _training_time(results: Results) -> Iterator[Evidence]:
     def estimate(*cells: Cell) -> statistics.Estimate:
-        ours, theirs = (np.concatenate([timing.whole_epochs(record) for record in cell.records]) for cell in cells)
+        # A run's epochs share its conditions, so where there are several runs each counts once.
+        epochs = ([timing.whole_epochs(record) for record in cell.records] for cell in cells)
+        ours, theirs = (runs[0] if len(runs) == 1 else np.array([*map(np.mean, runs)]) for runs in epochs)
         return statistics.ratio_of_means(ours, theirs, results.level)
 
     for rival, most in (("kgat", 2.0), ("kprn", 1 - 0.763 / 2)):
@@ -212,7 +213,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             rows.append(about | part.estimate._asdict() | {"least": part.least, "most": part.most} | judged)
     rule = (
         "A claim holds if every part's interval lies in the stated range on every dataset, and is contradicted if "
-        "one lies wholly outside. A part that rests on a run that has not converged is undecided. Bootstrap intervals "
+        "one lies wholly outside. A part that rests on a run that has not converged is undecided. Intervals "
         "are 95% after Bonferroni's correction for a claim's parts; those in claims 10 and 12 are plain 95% ones."
     )
     main = [cell for cell in cells if cell.tags["source"] == "main"]

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from hakg.protocol.settings import Scoring
-from hakg.protocol.statistics import mean_intervals
+from hakg.protocol.statistics import mean_interval
 from hakg.support.arrays import Floats
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
@@ -17,16 +17,18 @@ def _cells(study: Study) -> list[Cell]:
         raise NotApplicable("None of these models has an embeddings() method.")
     models.sort(key=lambda model: model.name == study.focus.name)
     return [
-        Cell(study.runs(model, data, task="embeddings", scoring=Scoring())[:1])
+        Cell(study.runs(model, data, task="embeddings", scoring=Scoring()))
         for data in study.datasets
         for model in models
     ]
 
 
 def silhouettes(cell: Cell) -> Floats:
-    """The mean over each user's points."""
-    result = cell.records[0].result
-    return np.bincount(result["owners"], result["silhouettes"]) / np.bincount(result["owners"])
+    """Seeds x users: the mean over each user's points."""
+    results = [record.result for record in cell.records]
+    return np.array(
+        [np.bincount(each["owners"], each["silhouettes"]) / np.bincount(each["owners"]) for each in results]
+    )
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
@@ -37,7 +39,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
                 cell.columns(study) | dict.fromkeys(("owner", "is_user", "x", "y", "silhouette", "low", "high"), np.nan)
             )
             continue
-        result, (score,) = cell.records[0].result, mean_intervals(silhouettes(cell)[:, None])
+        result, score = cell.records[0].result, mean_interval(silhouettes(cell))
         about = cell.columns(study) | {"silhouette": score.value, "low": score.low, "high": score.high}
         for place, (owner, (x, y)) in enumerate(zip(result["owners"], result["places"], strict=True)):
             point = {"owner": owner, "user": result["user_ids"][owner], "is_user": place < len(result["user_ids"])}
@@ -49,8 +51,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     ]
     figure = frame.assign(kind="clusters", panel=frame["model"], value=frame["y"], x_label=scores)
     note = (
-        "t-SNE of ten seeded-random users (outlined) and up to 40 training items each that none of the other nine has. "
-        "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% bootstrap interval over users."
+        "t-SNE, under the first seed, of ten seeded-random users (outlined) and up to 40 training items each that "
+        "none of the other nine has. "
+        "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% interval."
     )
     return Output(frame, caption(study, cells, note, ranking=False), figure=figure)
 

@@ -5,7 +5,7 @@ import pandas as pd
 
 from figures.tables import Table
 from hakg.protocol.settings import Scoring
-from hakg.protocol.statistics import Estimate, mean_intervals
+from hakg.protocol.statistics import UNKNOWN, Estimate, mean_interval
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, Output, Target
@@ -24,11 +24,11 @@ def _cells(study: Study) -> list[Cell]:
 
 def seconds(cell: Cell, method: str) -> Estimate:
     if not cell.records:
-        return Estimate(np.nan, np.nan, np.nan)
+        return UNKNOWN
     result = cell.records[0].result
     if method == OURS:
         return Estimate(*[result["seconds"]] * 3)
-    return mean_intervals(np.array(result["extrapolated"][method])[:, None])[0]
+    return mean_interval(np.array([result["extrapolated"][method]]))
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:

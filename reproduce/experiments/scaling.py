@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from hakg.protocol.settings import Scoring
-from hakg.protocol.statistics import Estimate, exponent
+from hakg.protocol.statistics import UNKNOWN, Estimate, exponent
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
@@ -50,7 +50,7 @@ def point(cell: Cell) -> tuple[float, float]:
 
 def fitted_exponent(cells: list[Cell]) -> Estimate:
     points = np.array([point(cell) for cell in cells if cell.records])
-    return exponent(*points.T) if len(points) else Estimate(np.nan, np.nan, np.nan)
+    return exponent(*points.T) if len(points) else UNKNOWN
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:

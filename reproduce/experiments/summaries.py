@@ -9,7 +9,7 @@ import pandas as pd
 from figures.tables import Table
 from hakg.protocol import statistics
 from hakg.protocol.metrics import METRICS, parse_metric
-from reproduce.experiments.captions import protocol
+from reproduce.experiments.captions import PLUS_MINUS, protocol
 from reproduce.experiments.cells import Cell
 from reproduce.study import Study
 
@@ -22,17 +22,16 @@ def metric_label(metric: str) -> str:
 
 
 def metric_rows(study: Study, cell: Cell, metrics: list[str], among: Any = slice(None)) -> list[dict[str, Any]]:
-    """A row for each metric: its mean and interval over users (or those `among` selects), and its spread over seeds."""
-    rows = [cell.columns(study) | {"protocol": protocol([cell]), "metric": metric} for metric in metrics]
-    if not cell.records:
-        return [row | dict.fromkeys(("value", "low", "high", "spread", "users"), np.nan) for row in rows]
-    by_seed = np.array([[record.ranks.per_user(metric)[among] for metric in metrics] for record in cell.records])
-    spreads = by_seed.mean(2).std(0, ddof=1) if len(by_seed) > 1 else np.full(len(metrics), np.nan)
-    estimates = statistics.mean_intervals(by_seed.mean(0).T)
-    return [
-        row | estimate._asdict() | {"spread": spread, "users": by_seed.shape[2]}
-        for row, estimate, spread in zip(rows, estimates, spreads, strict=True)
-    ]
+    """A row for each metric: its mean and interval on all users, or those that `among` selects."""
+    about, rows = cell.columns(study) | {"protocol": protocol([cell])}, []
+    for metric in metrics:
+        found = dict.fromkeys(("value", "low", "high", "spread", "users"), np.nan)
+        if cell.records:
+            scores = cell.scores(metric)[:, among]
+            spread = scores.mean(1).std(ddof=1) if len(scores) > 1 else np.nan
+            found = statistics.mean_interval(scores)._asdict() | {"spread": spread, "users": scores.shape[1]}
+        rows.append(about | {"metric": metric} | found)
+    return rows
 
 
 def compared(study: Study, cells: list[Cell], reference: Callable[[Cell], Cell | None]) -> pd.DataFrame:
@@ -44,10 +43,10 @@ def compared(study: Study, cells: list[Cell], reference: Callable[[Cell], Cell |
     for cell in cells:
         ours = reference(cell)
         for row in metric_rows(study, cell, study.metrics):
-            gain, p_value = statistics.Estimate(np.nan, np.nan, np.nan), np.nan
+            gain, p_value = statistics.UNKNOWN, np.nan
             if ours and ours is not cell and ours.shares_users_with(cell):
-                pair = ours.per_user(row["metric"]), cell.per_user(row["metric"])
-                gain, p_value = statistics.relative_gain(*pair), statistics.paired_t_test(*pair)
+                pair = ours.scores(row["metric"]), cell.scores(row["metric"])
+                gain, p_value = statistics.relative_gain(*pair), statistics.p_value(*pair)
             rows.append(row | {"gain": gain.value, "gain_low": gain.low, "gain_high": gain.high, "p": p_value})
     frame = pd.DataFrame(rows)
     families = frame.dropna(subset="p").groupby(["dataset", "metric"])["p"]
@@ -56,9 +55,8 @@ def compared(study: Study, cells: list[Cell], reference: Callable[[Cell], Cell |
 
 def comparison_note(reference: str) -> str:
     return (
-        f"Bold is the best. ± is the standard deviation over seeds, or with one seed the half-width of a 95% bootstrap "
-        f"interval over users. Gain is {reference}'s relative to that row; * marks p < 0.05 in a two-sided paired "
-        "t-test over users, with Holm's correction within each dataset and column."
+        f"Bold is the best. {PLUS_MINUS} Gain is {reference}'s relative to that row; * marks p < 0.05 in a two-sided "
+        "test, paired by user, with Holm's correction within each dataset and column."
     )
 
 
@@ -69,7 +67,7 @@ def metric_table(frame: pd.DataFrame, names: dict[str, str], gains: bool = True,
     header = ["Dataset", *names.values()]
     table = Table(header + [h for m in metrics for h in [metric_label(m), *["Gain"] * gains]], text_columns=len(header))
     best = frame.groupby(list({"dataset", best_within, "metric"}))["value"].transform("max") == frame["value"]
-    several_seeds, section = frame["spread"].notna().any(), None
+    section = None
     for _, rows in frame.assign(best=best).groupby(["dataset", "model", *names], sort=False):
         first = rows.iloc[0]
         if table.rows and section != (first["dataset"], first[best_within], first["role"] == "reference"):
@@ -80,8 +78,8 @@ def metric_table(frame: pd.DataFrame, names: dict[str, str], gains: bool = True,
         for _, row in rows.iterrows():
             if row["best"]:
                 table.bold.add((len(table.rows), len(line)))
-            spread = row["spread"] if several_seeds else (row["high"] - row["low"]) / 2
-            line.append(number(row["value"], "{:.4f}") + (f" ± {spread:.4f}" if np.isfinite(spread) else ""))
+            margin = row["high"] - row["value"]
+            line.append(number(row["value"], "{:.4f}") + (f" ± {margin:.4f}" if np.isfinite(margin) else ""))
             if gains:
                 line.append(percent(row["gain"]) + "*" * bool(row["p_holm"] < 0.05) if np.isfinite(row["gain"]) else "")
         table.rows.append(line)

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 
 from figures.tables import Table
+from hakg.protocol.statistics import UNKNOWN, mean_interval
 from hakg.support.arrays import Floats
 from reproduce.execution.display import duration
-from reproduce.experiments.captions import caption
+from reproduce.experiments.captions import PLUS_MINUS, caption
 from reproduce.experiments.cells import DISTURBED, Cell, NotApplicable, Output, Target
 from reproduce.experiments.summaries import GAP, number
 from reproduce.records import Record
@@ -91,8 +92,10 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     rows = []
     for cell in cells:
         by_seed = pd.DataFrame(map(times, cell.records), columns=[*_COLUMNS, "epoch_share"], dtype=float)
-        spread = {"to_best_spread": by_seed["to_best_seconds"].std(), "machine": cell.runs[0].machine}
-        rows.append(cell.columns(study) | by_seed.mean().to_dict() | spread)
+        to_best = by_seed["to_best_seconds"]
+        interval = mean_interval(to_best.to_numpy()[None]) if cell.records else UNKNOWN
+        noise = {"to_best_spread": to_best.std(), "to_best_margin": interval.high - interval.value}
+        rows.append(cell.columns(study) | by_seed.mean().to_dict() | noise | {"machine": cell.runs[0].machine})
     frame = pd.DataFrame(rows)
     shown = [name for name in _COLUMNS if name != "peak_gpu_memory_gb" or frame[name].max() > 0]
     table = Table(["Dataset", "Model", *(_COLUMNS[name] for name in shown)], text_columns=2)
@@ -110,6 +113,8 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         "An epoch includes negatives, paths and any pass over triples. "
         "The time to the best epoch includes set-up and leaves out validation. Scoring is of the test candidates.",
     ]
+    if frame["to_best_margin"].notna().any():
+        own.append(PLUS_MINUS)
     if (frame["epoch_share"] < 1).any():
         own.append("≈ Extrapolated to a whole epoch from the profile's capped ones, which the best epoch counts.")
     return Output(frame, caption(study, cells, *own), table)
@@ -119,8 +124,8 @@ def _text(row: dict[str, float], name: str) -> str:
     if name in _LAYOUTS or np.isnan(row[name]):
         return number(row[name], _LAYOUTS.get(name, GAP))
     extrapolated = name in ("epoch_seconds", "sampling_seconds") and row["epoch_share"] < 1
-    spread = f" ± {duration(row['to_best_spread'])}" if name == "to_best_seconds" and row["to_best_spread"] >= 0 else ""
-    return "≈ " * extrapolated + duration(row[name]) + spread
+    margin = f" ± {duration(row['to_best_margin'])}" if name == "to_best_seconds" and row["to_best_margin"] >= 0 else ""
+    return "≈ " * extrapolated + duration(row[name]) + margin
 
 
 TABLE3 = Target("Training time", _cells, _reduce)

@@ -44,12 +44,12 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         for model in dict.fromkeys(cell.model for cell in own):
             trials = [cell for cell in own if cell.model is model]
             done = [cell for cell in trials if cell.records and not cell.stale]
-            best = max(done, key=lambda cell: cell.per_user(VALIDATION_METRIC).mean(), default=None)
+            best = max(done, key=lambda cell: cell.scores(VALIDATION_METRIC).mean(), default=None)
             rows += [metric_rows(study, cell, [VALIDATION_METRIC])[0] | {"chosen": cell is best} for cell in trials]
             if best:
                 run, score, point = (
                     best.runs[0],
-                    float(best.per_user(VALIDATION_METRIC).mean()),
+                    float(best.scores(VALIDATION_METRIC).mean()),
                     json.loads(best.tags["trial"]),
                 )
                 subject = {"model": model.name, "dataset": dataset, "data": run.data.dataset.digest}

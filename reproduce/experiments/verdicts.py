@@ -8,7 +8,6 @@ from hakg.protocol.statistics import Estimate
 from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE
 
 Verdict = Literal["holds", "contradicted", "undecided"]
-UNKNOWN = Estimate(np.nan, np.nan, np.nan)
 _DOUBTS = {
     INCOMPLETE: "runs are missing",
     STALE: "runs are stale",

@@ -9,12 +9,11 @@ import matplotlib
 import numpy as np
 import pytest
 from matplotlib.text import Text
-from scipy import stats
 
 from figures import page, style
 from hakg.data.planted import communities
 from hakg.protocol.recommender import Epoch, FitLog
-from hakg.protocol.statistics import Estimate, holm
+from hakg.protocol.statistics import Estimate, holm, p_value
 from reproduce import targets
 from reproduce.adapters import Adapter
 from reproduce.catalogue import PAPER_ORDER
@@ -98,18 +97,18 @@ def hits(study, model, **fields):
     return np.array([study.store.get(run).result["above"] for run in runs]) < 10
 
 
-def test_the_comparison_table_against_scipy(one):
+def test_the_comparison_table(one):
     found = output(one, "table-comparison")
     rows = found.data.query("metric == 'hit@10'").set_index("model")
-    ours, rivals = hits(one, "hakg").mean(0), [model.name for model in one.models[1:]]
+    ours, rivals = hits(one, "hakg"), [model.name for model in one.models[1:]]
     for name in rivals:
         theirs = hits(one, name)
         expected = theirs.mean(), theirs.mean(1).std(ddof=1), ours.mean() / theirs.mean() - 1
         assert tuple(rows.loc[name, ["value", "spread", "gain"]]) == pytest.approx(expected)
-    p_values = np.array([stats.ttest_rel(ours, hits(one, name).mean(0)).pvalue for name in rivals])
+    p_values = np.array([p_value(ours * 1.0, hits(one, name) * 1.0) for name in rivals])
     np.testing.assert_allclose(rows.loc[rivals, "p_holm"], holm(p_values), rtol=1e-6)
     assert found.table.bold == {(0, 2), (0, 4), (0, 6)} and found.table.rows[5][1] == "FMG†"
-    assert "paired t-test" in " ".join(found.notes) and "Not converged" in found.notes[-1]
+    assert "Means of 2 seeds" in " ".join(found.notes) and "Not converged" in found.notes[-1]
 
 
 def test_figure_4_has_every_cutoff(one):

@@ -5,49 +5,66 @@ from scipy import stats
 from hakg.protocol import statistics
 
 
-@pytest.fixture(params=[900, 30_000])
+@pytest.fixture(params=[10, 900])
 def scores(request):
+    """One seed of each model."""
     rng = np.random.default_rng(0)
-    theirs = rng.beta(1, 2, request.param)
+    theirs = rng.beta(1, 2, (1, request.param))
     return theirs + rng.normal(0.004, 0.1, request.param), theirs
 
 
-def scipy_interval(samples, statistic, **options):
-    found = stats.bootstrap(samples, statistic, method="percentile", n_resamples=1000, batch=100, rng=1, **options)
-    return pytest.approx(tuple(found.confidence_interval), abs=0.25 * found.standard_error)
+@pytest.mark.parametrize("level", [0.95, 0.9995])
+def test_with_one_seed_the_intervals_and_the_test_are_scipys(scores, level):
+    paired = stats.ttest_rel(scores[0][0], scores[1][0])
+    alone = stats.ttest_1samp(scores[0][0], 0)
+    assert statistics.mean_interval(scores[0], level)[1:] == pytest.approx(alone.confidence_interval(level))
+    assert statistics.difference(*scores, level)[1:] == pytest.approx(paired.confidence_interval(level))
+    assert statistics.p_value(*scores) == pytest.approx(paired.pvalue)
+    assert statistics.p_value(scores[0], scores[0]) == 1
 
 
-def test_mean_interval_matches_scipy(scores):
-    (found,) = statistics.mean_intervals(scores[0][:, None])
-    assert found.value == pytest.approx(scores[0].mean())
-    assert found[1:] == scipy_interval(scores[:1], np.mean)
+def test_seeds_that_change_nothing_change_no_interval(scores):
+    repeated = [np.repeat(each, 3, axis=0) for each in scores]
+    assert statistics.relative_gain(*repeated) == pytest.approx(statistics.relative_gain(*scores))
 
 
-@pytest.mark.parametrize("parts", [2, 123, 10_000])
-def test_a_level_beyond_the_resamples_matches_the_normal_interval(scores, parts):
-    level, error = 1 - 0.05 / parts, stats.sem(scores[0])
-    (found,) = statistics.mean_intervals(scores[0][:, None], level)
-    assert found[1:] == pytest.approx(stats.norm.interval(level, found.value, error), abs=0.3 * error)
+def test_when_only_seeds_vary_the_test_is_welchs():
+    ours, theirs = np.array([0.290, 0.303, 0.316]), np.array([0.234, 0.287, 0.340])
+    found = statistics.p_value(*(np.tile(each[:, None], 900) for each in (ours, theirs)))
+    assert found == pytest.approx(stats.ttest_ind(ours, theirs, equal_var=False).pvalue) and found > 0.5
 
 
-def test_gain_matches_scipy(scores):
-    expected = scipy_interval(scores, lambda a, b, axis: a.mean(axis) / b.mean(axis) - 1, paired=True)
-    assert statistics.relative_gain(*scores)[1:] == expected
+@pytest.mark.parametrize("seeds", [2, 3, 5])
+@pytest.mark.parametrize("spreads", [(0, 0), (0.02, 0.02), (0.013, 0.053), (0.1, 0)])
+def test_coverage_by_simulation(seeds, spreads):
+    """Hits of 300 users who differ, under models whose quality moves with the seed. The truth is 0.44 against 0.4."""
+    rng, covered, trials = np.random.default_rng(0), np.zeros(3), 600
+    for _ in range(trials):
+        ease = rng.uniform(-0.1, 0.1, 300)
+        ours, theirs = (
+            (rng.random((seeds, 300)) < mean + ease + rng.normal(0, spread, (seeds, 1))).astype(float)
+            for mean, spread in zip((0.44, 0.4), spreads, strict=True)
+        )
+        found = (
+            statistics.mean_interval(ours),
+            statistics.difference(ours, theirs),
+            statistics.relative_gain(ours, theirs),
+        )
+        covered += [each.low < truth < each.high for each, truth in zip(found, (0.44, 0.04, 0.1), strict=True)]
+    assert covered.min() / trials > 0.93  # two standard errors of the simulation below 0.95
+    assert seeds < 5 or covered.max() / trials < 0.99
 
 
-def test_ratio_of_independent_samples_matches_scipy(scores):
-    expected = scipy_interval(scores, lambda a, b, axis: a.mean(axis) / b.mean(axis))
-    assert statistics.ratio_of_means(*scores)[1:] == expected
+def test_a_ratio_of_few_epochs_covers_the_truth():
+    rng = np.random.default_rng(0)
+    found = [statistics.ratio_of_means(rng.normal(6, 0.6, 4), rng.normal(2, 0.1, 9)) for _ in range(2000)]
+    assert np.mean([each.low < 3 < each.high for each in found]) == pytest.approx(0.95, abs=0.015)
 
 
 def test_gain_by_hand():
-    assert statistics.relative_gain(np.array([0.3, 0.6]), np.array([0.2, 0.4])) == pytest.approx((0.5, 0.5, 0.5))
-    assert np.isnan(statistics.relative_gain(np.ones(3), np.zeros(3)).value)
-
-
-def test_paired_test_matches_scipy(scores):
-    assert statistics.paired_t_test(*scores) == pytest.approx(stats.ttest_rel(*scores).pvalue)
-    assert statistics.paired_t_test(scores[0], scores[0]) == 1
+    ours, theirs = np.array([[0.3, 0.6]]), np.array([[0.2, 0.4]])
+    assert statistics.relative_gain(ours, theirs) == pytest.approx((0.5, 0.5, 0.5))
+    assert np.isnan(statistics.relative_gain(ours, 0 * theirs).value)
 
 
 def test_holm_by_hand():
@@ -70,8 +87,8 @@ def test_sparsity_groups_by_hand():
     ]
 
 
-def test_exponent_matches_scipy():
-    sizes, seconds = np.array([1.0, 2, 4, 8, 16]), np.array([1.1, 3.7, 17.0, 60.0, 270.0])
-    line = stats.linregress(np.log(sizes), np.log(seconds))
-    margin = stats.t.ppf(0.975, 3) * line.stderr
-    assert statistics.exponent(sizes, seconds) == pytest.approx((line.slope, line.slope - margin, line.slope + margin))
+def test_exponent_by_hand():
+    """The logarithms are (0, 1, 2) and (0, 2.3, 4): residuals (-0.1, 0.2, -0.1), and t is 12.706."""
+    margin = 12.706 * np.sqrt(0.06 / 2)
+    found = statistics.exponent(np.exp([0, 1, 2]), np.exp([0, 2.3, 4]))
+    assert found == pytest.approx((2, 2 - margin, 2 + margin), abs=1e-3)
