@@ -5,22 +5,26 @@ PYTHON ?= $(shell for python in python3.11 python3 python3.12 python3.13 python3
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 BIN := .venv/bin
 INSTALLED := .venv/installed
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
 TARGETS := table2-datasets fig4 table-comparison fig5 fig6 fig7 table3-timing table4-ablation table-subgraphs \
 	fig8 fig9 fig10 fig11 fig-sweep fig-scaling table-graph-control fig-curves claims tune all report
 
 # Values reach the command as they were typed: neither Make nor the shell expands them. In a list, "\ " is a space.
 unexport PROFILE DATASETS MODELS FOCUS SEEDS RESULTS SPLIT RATIO RANKING USERS METRICS SWEEP TRIALS JOBS DEVICE \
-	SCHEDULER AT_HAND TARGET NAME
+	SCHEDULER AT_HAND RERUN REUSE TARGET NAME
 space := $(subst ,, )
 quote = '$(subst ','\'',$1)'
 one = $(if $(value $2),--$1 $(call quote,$(value $2)))
 each = $(foreach word,$(subst \$(space),<space>,$(value $2)),--$1 $(call quote,$(subst <space>,$(space),$(word))))
+switch = $(if $(filter-out 0 no false,$(value $2)),--$1)
 FLAGS = $(call one,profile,PROFILE) $(call each,dataset,DATASETS) $(call each,model,MODELS) $(call one,focus,FOCUS) \
 	$(call one,seeds,SEEDS) $(call one,results,RESULTS) $(call one,split,SPLIT) $(call one,ratio,RATIO) \
 	$(call one,ranking,RANKING) $(call one,users,USERS) $(call each,metric,METRICS) $(call one,sweep,SWEEP) \
 	$(call one,trials,TRIALS) $(call one,jobs,JOBS) $(call one,device,DEVICE) $(call one,scheduler,SCHEDULER) \
-	$(if $(filter-out 0 no false,$(value AT_HAND)),--at-hand)
+	$(call each,rerun,RERUN) $(call one,reuse,REUSE) $(call switch,at-hand,AT_HAND)
+
+$(foreach name,DATASET MODEL SEED METRIC,$(if $(filter command line,$(origin $(name))),$(error Write $(name)S, not $(name))))
 
 .PHONY: help install $(TARGETS) plan fetch new-baseline check test lint bench publish
 
@@ -46,19 +50,25 @@ help:
 	@echo '  fetch                download the datasets'
 	@echo '  new-baseline NAME=x  write baselines/x.py to start from'
 	@echo '  check MODELS=x       test an adapter'
-	@echo '  publish              copy the outputs of a profile to docs/results/'
+	@echo '  publish              copy the outputs of a profile, and their runs, to docs/results/'
 	@echo '  install, test, lint, bench'
 	@echo 'Variables (docs/usage.md):'
 	@echo '  PROFILE=quick DATASETS="a b" MODELS="a b" FOCUS=hakg SEEDS=3 JOBS=2 DEVICE=cuda RESULTS=results'
 	@echo '  SPLIT=ratio RATIO=0.8 RANKING=full USERS=1000 METRICS="recall@20" SWEEP=name TRIALS=16'
-	@echo '  SCHEDULER=tcp://host:8786 AT_HAND=1'
+	@echo '  SCHEDULER=tcp://host:8786 AT_HAND=1 RERUN="a b" REUSE=published'
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+$(INSTALLED): pyproject.toml requirements.lock
 	@test -x $(BIN)/pip || test -n "$(PYTHON)" || { echo 'Python 3.11 or newer is needed. Name one with PYTHON=path.'; exit 1; }
 	test -x $(BIN)/pip || "$(PYTHON)" -m venv .venv
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	$(PIP) hatchling editables
+	$(PIP) --no-build-isolation --editable .
+	@touch $@
+
+# The tools of `test` and `lint` are installed when they are first needed.
+$(INSTALLED)-%: $(INSTALLED)
+	$(PIP) --no-build-isolation --editable '.[$*]'
 	@touch $@
 
 $(TARGETS): $(INSTALLED)
@@ -79,10 +89,10 @@ check: $(INSTALLED)
 publish: $(INSTALLED)
 	@$(BIN)/hakg publish docs/results $(call one,profile,PROFILE) $(call one,results,RESULTS)
 
-test: $(INSTALLED)
+test: $(INSTALLED)-test
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile
 
-lint: $(INSTALLED)
+lint: $(INSTALLED)-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy

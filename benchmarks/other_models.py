@@ -12,7 +12,7 @@ from hakg import Scoring, evaluate, fit
 from hakg.protocol.parts import Split
 from hakg.support.threads import dedicate_process, thread_count, use_threads
 from hakg.training.loop import Loop
-from reproduce.adapters import load_class
+from reproduce.adapter_files import load_class
 from reproduce.execution.process import Process
 
 _FOUR_NEGATIVES = {"distribution": "uniform", "sample_num": 4}
@@ -40,10 +40,14 @@ def _alone(measure: Callable[..., list[float]], *arguments: Any) -> list[float]:
     """Each side gets a new process: the heap that RecBole's loaders leave behind slows whatever runs next."""
     process = Process()
     try:
-        process.call(prepare_process, thread_count())
-        return process.call(measure, *arguments)
+        return process.call(_prepared, thread_count(), measure, *arguments)
     finally:
         process.stop()
+
+
+def _prepared(threads: int, measure: Callable[..., list[float]], *arguments: Any) -> list[float]:
+    prepare_process(threads)
+    return measure(*arguments)
 
 
 def prepare_process(threads: int) -> None:

@@ -1,16 +1,22 @@
 """Finding the models: HAKG, every file in baselines/, files named by path, and imported scores."""
 
-import hashlib
 import json
+import pickle
+import re
+from contextlib import suppress
 from difflib import get_close_matches
 from functools import cached_property
 from pathlib import Path
 
 from hakg.support.atomic import write_atomically
-from hakg.support.errors import HakgError, describe
-from reproduce.adapters import BASELINES, HAKG_FILE, Adapter, describe_class, location
+from hakg.support.errors import HakgError
+from reproduce.adapter_files import BASELINES, HAKG_FILE, location
+from reproduce.adapters import Adapter
 from reproduce.execution.process import Process
-from reproduce.sources import digest, fingerprints
+from reproduce.identity.fingerprints import digest
+from reproduce.identity.manifests import Snapshot
+from reproduce.identity.observer import observed
+from reproduce.tasks.inspection import describe_class
 
 PAPER_ORDER = ["hakg", "mostpop", "bprmf", "neumf", "cke", "fmg", "mcrec", "han", "rkge", "kprn", "kgat"]
 
@@ -18,8 +24,8 @@ PAPER_ORDER = ["hakg", "mostpop", "bprmf", "neumf", "cke", "fmg", "mcrec", "han"
 class Catalogue:
     """Adapters are imported in another process, so a broken one harms nothing, and described only once per edit."""
 
-    def __init__(self, results: Path, process: Process) -> None:
-        self.results, self.process = results, process
+    def __init__(self, results: Path, process: Process, snapshot: Snapshot) -> None:
+        self.results, self.process, self.snapshot = results, process, snapshot
         self.broken: dict[Path, str] = {}
         self._described: dict[Path, Adapter] = {}
 
@@ -37,8 +43,13 @@ class Catalogue:
 
     @property
     def imported(self) -> list[Adapter]:
-        names = sorted(json.loads(file.read_bytes())["name"] for file in (self.results / "imported").glob("*.json"))
-        return [Adapter(name, name, "") for name in names]
+        names = []
+        for file in (self.results / "imported").glob("*.json"):
+            try:
+                names.append(json.loads(file.read_bytes())["name"])
+            except (ValueError, KeyError, TypeError):
+                raise HakgError(f"{file} is damaged. Delete it, and import that model's scores again.") from None
+        return [Adapter(name, name, "") for name in sorted(names)]
 
     def add_imported(self, name: str) -> None:
         write_atomically(self.results / "imported" / f"{digest(name)}.json", json.dumps({"name": name}).encode())
@@ -80,16 +91,27 @@ class Catalogue:
 
     def _describe(self, file: Path) -> Adapter:
         if file not in self._described:
-            try:
-                sources = fingerprints(file)
-                key = digest([sources, hashlib.sha256(file.read_bytes()).hexdigest()])
-                cached = self.results / "cache" / "adapters" / f"{key}.json"
-                if not cached.exists():
-                    write_atomically(cached, json.dumps(self.process.call(describe_class, location(file))).encode())
-            except (HakgError, SyntaxError, ValueError) as error:
-                raise HakgError(f"{location(file)}: {describe(error)}") from None
-            self._described[file] = Adapter(file=location(file), sources=sources, **json.loads(cached.read_bytes()))
+            cached = self.results / "cache" / "adapters" / f"{digest(location(file))}.json"
+            self._described[file] = self._remembered(file, cached) or self._inspected(file, cached)
         return self._described[file]
+
+    def _remembered(self, file: Path, cached: Path) -> Adapter | None:
+        with suppress(OSError, ValueError, TypeError):
+            fields, inputs = json.loads(cached.read_bytes())
+            if not self.snapshot.changed(inputs, location(file)):
+                return Adapter(file=location(file), **fields)
+        return None
+
+    def _inspected(self, file: Path, cached: Path) -> Adapter:
+        try:
+            likely_torch = re.search(rb"torch|recbole", file.read_bytes(), re.IGNORECASE) is not None
+            call = pickle.dumps([describe_class])
+            fields, inputs = self.process.call(observed, location(file), None, call, with_torch=likely_torch)
+        except HakgError as error:
+            raise HakgError(f"{location(file)}: {error}") from None
+        write_atomically(cached, json.dumps([fields, inputs]).encode())
+        self.snapshot.changed(fields["code"], location(file))  # this version is now the command's
+        return Adapter(file=location(file), **fields)
 
 
 def display_order(adapter: Adapter) -> tuple[int, bool, str]:

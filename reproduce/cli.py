@@ -46,12 +46,15 @@ Users = Annotated[int | None, Option(min=1, help="Evaluate a seeded sample of th
 Metrics = Annotated[list[str] | None, Option("--metric", help="Such as recall@20. May repeat.")]
 Device = Annotated[str, Option(callback=_device, help="auto, cpu, cuda or cuda:N.")]
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to send runs to.")]
+Rerun = Annotated[list[str] | None, Option(help="Train this model again, whatever is stored. May repeat.")]
+Reuse = Annotated[str | None, Option(help="published, or a folder from `hakg publish`: take the runs that it ships.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
 def _perform(context: typer.Context, command: str, *arguments: Any, **changes: Any) -> None:
     from reproduce import commands
-    from reproduce.study import Options, Study
+    from reproduce.options import Options
+    from reproduce.study import Study
 
     given = {
         each.name: context.params[each.name] for each in fields(Options) if context.params.get(each.name) is not None
@@ -82,6 +85,8 @@ def reproduce(
     jobs: Annotated[int | None, Option(min=1, help="Trainings at once. They share all cores.")] = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
+    rerun: Rerun = None,
+    reuse: Reuse = None,
     at_hand: Annotated[
         bool, Option("--at-hand", help="For reproduce: train nothing; mark gaps and stale runs.")
     ] = False,
@@ -106,6 +111,8 @@ def run(
     metrics: Metrics = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
+    rerun: Rerun = None,
+    reuse: Reuse = None,
     as_json: Json = False,
 ) -> None:
     """Train and score one model on one dataset."""
@@ -178,7 +185,7 @@ def fetch(
 @app.command()
 def new_baseline(name: str) -> None:
     """Write a working adapter to start from: into baselines/ in a checkout, and here otherwise."""
-    from reproduce.adapters import BASELINES
+    from reproduce.adapter_files import BASELINES
     from reproduce.starter import write_starter
 
     in_checkout = Path("baselines").resolve() == BASELINES
@@ -196,7 +203,7 @@ def publish(
     profile: Profile = "quick",
     results: Results = Path("results"),
 ) -> None:
-    """Copy a profile's PNG, CSV and Markdown outputs, without the runs."""
+    """Copy a profile's PNG, CSV and Markdown outputs, and the records behind them."""
     _perform(context, "publish", folder)
 
 

@@ -11,10 +11,8 @@ from rich.console import Console
 
 from figures import tables
 from hakg.protocol.metrics import METRICS
-from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
-from reproduce import targets
-from reproduce.adapters import check_file
+from reproduce import outputs, targets
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell
@@ -24,6 +22,7 @@ from reproduce.experiments.summaries import metric_label
 from reproduce.profile import load_profile
 from reproduce.records import Record
 from reproduce.study import Study
+from reproduce.tasks.inspection import check_file
 
 out = Console(markup=False, highlight=False, emoji=False, width=None if sys.stdout.isatty() else 160)
 
@@ -61,7 +60,9 @@ def plan(study: Study, target: str, as_json: bool) -> None:
 def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bool) -> None:
     (data,) = study.datasets
     one = replace(study.runs(study.catalogue.find(model), data, dict(map(_setting, assignments)))[0], seed=seed)
-    _raise_if(study.runner().run([one]))
+    if set(study.store.rerun) - {one.model.name}:
+        raise HakgError(f"--rerun can only name {one.model.name!r} here.")
+    _raise_if(study.runner.run([one]))
     record = study.store.get(one)
     if record is None:
         raise HakgError(f"No scores of {one.model.name} have been imported for this dataset, protocol and seed.")
@@ -73,7 +74,7 @@ def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bo
     metrics = [f"{name}@{cutoff}" for name in METRICS for cutoff in range(1, CUTOFFS + 1)] + study.metrics
     summary = {
         "model": one.model.name,
-        "dataset": data.dataset.name,
+        "dataset": data.name,
         "profile": study.profile.name,
         "seed": seed,
         "settings": one.settings,
@@ -85,7 +86,7 @@ def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bo
         "engine": record.log.engine,
         "seconds": sum(record.seconds.values()),
         "notes": " ".join(notes),
-        "record": str(study.store.path(one)),
+        "record": str(record.path),
     }
     print(json.dumps(summary))
 
@@ -105,7 +106,9 @@ def check(study: Study, names: list[str]) -> None:
         if not model.file:
             raise HakgError(f"{model.name} has imported scores and no adapter to check.")
         out.print(model.name)
-        for finding in study.process.call(check_file, model.file, small.get(model.name, {})):
+        for finding in study.process.call(
+            check_file, model.file, small.get(model.name, {}), with_torch=model.uses_torch
+        ):
             detail = f": {finding.problem}\n        {finding.advice}" if finding.problem else ""
             out.print(f"  {'FAIL' if finding.problem else 'ok  '}  {finding.check}{detail}", soft_wrap=True)
             failures += [f"{model.name} fails the check that it {finding.check}."] * bool(finding.problem)
@@ -116,6 +119,7 @@ def export(study: Study, folder: Path) -> None:
     from reproduce.exchange import export_split
 
     out.print("Wrote " + ", ".join(map(_shown, export_split(study, folder))), soft_wrap=True)
+    out.print("These files do not hide the test items: anyone with this package can work them out.")
 
 
 def import_(study: Study, name: str, file: Path) -> None:
@@ -126,12 +130,8 @@ def import_(study: Study, name: str, file: Path) -> None:
 
 
 def publish(study: Study, folder: Path) -> None:
-    files = [file for file in sorted(study.output.glob("*")) if file.suffix in (".png", ".csv", ".md", ".toml")]
-    if not files:
-        raise HakgError(f"{_shown(study.output)} has no outputs yet.")
-    for file in files:
-        write_atomically(folder / study.profile.name / file.name, file.read_bytes())
-    out.print(f"Copied {len(files)} files to {folder / study.profile.name}.")
+    files, runs = outputs.publish(study, folder)
+    out.print(f"Copied {files} files to {folder / study.profile.name}, and {runs} runs to {folder / 'runs'}.")
 
 
 def _headline(study: Study, record: Record) -> str:

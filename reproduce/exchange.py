@@ -9,15 +9,15 @@ from hakg.data.reading.delimited import read_table
 from hakg.protocol.candidates import Candidates, sampled_candidates
 from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Recommender, Train, silent
-from hakg.protocol.splits import make_split
 from hakg.support.arrays import Floats, Ints
 from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.execution import machine
-from reproduce.execution.job import derive, score_result
 from reproduce.records import Record
+from reproduce.runs import split_of
 from reproduce.study import Study
+from reproduce.tasks.scoring import ranks
 
 
 def export_split(study: Study, folder: Path) -> list[Path]:
@@ -59,11 +59,11 @@ def import_scores(study: Study, name: str, file: Path) -> Record:
     split = _split(study)
     model = _Lookup(split, _candidates(study, split, "test"), file)
     run = study.runs(Adapter(name, name, ""), study.datasets[0])[0]
-    result, seconds = score_result(model, split, run, silent), {"training": 0.0, "task": 0.0}
+    result, seconds = ranks(model, split, run.scoring, silent), {"training": 0.0, "task": 0.0}
     record = Record(
-        split.dataset.name, run.training, run.measurement, model.log, result, seconds, machine.environment("cpu", 1)
+        run.data.name, run.training, run.measurement, model.log, result, seconds, machine.environment("cpu", 1), {}
     )
-    study.store.put(run, record)
+    study.store.put(run, study.store.attempt(run) or study.store.begin(run), record)
     study.catalogue.add_imported(name)
     return record
 
@@ -117,7 +117,7 @@ def read_scores(file: Path, pairs: pd.DataFrame) -> Floats:
 def _split(study: Study) -> Split:
     if study.scoring.ranking == "full":
         raise HakgError("Scores are exchanged for sampled candidates only, not for full ranking.")
-    return make_split(derive(study.datasets[0]), study.split)
+    return split_of(study.datasets[0], study.split)
 
 
 def _candidates(study: Study, split: Split, part: str) -> Candidates:

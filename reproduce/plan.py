@@ -8,6 +8,7 @@ from reproduce.execution.display import duration
 from reproduce.execution.machine import cores
 from reproduce.records import Record
 from reproduce.runs import ALONE, Run
+from reproduce.stale import stale_records
 from reproduce.store import Store
 from reproduce.study import Study
 from reproduce.targets import needed
@@ -36,18 +37,19 @@ def plan(study: Study, wanted: str) -> list[Step]:
             for run in cell.runs:
                 listed.setdefault(run.key, (run, name, condition))
     pending = {key: run for key, (run, _, _) in listed.items() if not study.store.is_done(run)}
-    probes = Store(study.results / "cache" / "probes")
+    probes = Store(study.results / "cache" / "probes", study.snapshot)
     probed = {key: probe for key, run in pending.items() if (probe := _probe_for(study, run))}
-    study.runner(probes).run(list(probed.values()))
+    replace(study.runner, store=probes, scheduler=None).run(list(probed.values()))
 
     steps, trained = [], set[str]()
     for key, (run, name, condition) in listed.items():
         if key not in pending:
             steps.append(Step(run, name, condition, "done", "", 0.0))
             continue
-        stale = study.store.nearest_stale(run, any_settings=not condition) if not study.store.get(run) else None
+        stale = next(iter(stale_records(study.store, run)), None) if not study.store.get(run) else None
         reason = stale[1] if stale else "the machine was shared" if study.store.get(run) else ""
-        has_weights = run.training_key in trained or (study.store.folder(run) / "weights.safetensors").exists()
+        folder = study.store.attempt(run)
+        has_weights = run.training_key in trained or bool(folder and (folder / "weights.safetensors").exists())
         trained.add(run.training_key)
         measured = probes.get(probed[key]) if key in probed else None
         seconds = _estimate(study, run, measured, stale[0] if stale else None, has_weights and run.task not in ALONE)
@@ -61,7 +63,7 @@ def seconds_left(study: Study, steps: list[Step]) -> float:
     total = sum((step.seconds or 0) / len(cores()) ** _THREAD_GAIN for step in steps if step.run.task in ALONE)
     total += _START_SECONDS * sum(step.run.task == "timing" and step.state != "done" for step in steps)
     if shared:
-        slots, threads = study.runner().layout([step.run for step in shared])
+        slots, threads = study.runner.layout([step.run for step in shared])
         each = [(step.seconds or 0) / threads**_THREAD_GAIN for step in shared]
         total += _START_SECONDS + max(sum(each) / slots, max(each))
     return total

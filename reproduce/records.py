@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from hakg.protocol.metrics import Ranks
+from hakg.protocol.metrics import RANK_COLUMNS, Ranks
 from hakg.protocol.recommender import FitLog
 from hakg.support.errors import HakgError
 
-FORMAT = 1
-_RANK_COLUMNS = ("users", "above", "ties", "competitors")
+FORMAT = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,10 +24,12 @@ class Record:
     result: dict[str, Any]
     seconds: dict[str, float]  # "training" in all, and "task"
     environment: dict[str, Any]  # hardware, device, threads, versions, date
+    inputs: dict[str, str] | None = None  # the manifest; format 1 has none
+    path: Path | None = None  # where it was read from, which is not stored
 
     @cached_property
     def ranks(self) -> Ranks:
-        users, above, ties, competitors = (np.array(self.result[name], np.int64) for name in _RANK_COLUMNS)
+        users, above, ties, competitors = (np.array(self.result[name], np.int64) for name in RANK_COLUMNS)
         return Ranks(users, above, ties, competitors, self.result["listwise"])
 
     @property
@@ -36,26 +37,29 @@ class Record:
         """Whether other programs shared the machine while a time was measured."""
         return self.environment.get("disturbed", False)
 
+    @property
+    def shipped(self) -> bool:
+        return self.path is not None and self.path.suffix == ".xz"
+
     def to_bytes(self) -> bytes:
-        own = {each.name: getattr(self, each.name) for each in fields(self)}
-        return json.dumps({"format": FORMAT} | own | {"log": asdict(self.log)}).encode()
+        own = {each.name: value for each in fields(self)[:-1] if (value := getattr(self, each.name)) is not None}
+        stored = {"format": 1 if self.inputs is None else FORMAT} | own | {"log": asdict(self.log)}
+        return json.dumps(stored, separators=(",", ":")).encode()
 
 
 class DamagedRecord(HakgError):
     pass
 
 
-def ranks_as_result(ranks: Ranks) -> dict[str, Any]:
-    return {name: getattr(ranks, name).tolist() for name in _RANK_COLUMNS} | {"listwise": ranks.listwise}
-
-
 def read_record(path: str | Path) -> Record:
+    return parse_record(Path(path).read_bytes(), Path(path))
+
+
+def parse_record(content: bytes, path: Path) -> Record:
     try:
-        stored = json.loads(Path(path).read_bytes())
-        if (version := stored.pop("format")) != FORMAT:
-            raise HakgError(
-                f"{path} has record format {version}, and this release reads format {FORMAT}. Upgrade hakg."
-            )
-        return Record(**stored | {"log": FitLog.from_dict(stored["log"])})
+        stored = json.loads(content)
+        if (version := stored.pop("format")) not in (1, FORMAT):
+            raise HakgError(f"{path} has record format {version}, and this release reads up to {FORMAT}. Upgrade hakg.")
+        return Record(**stored | {"log": FitLog.from_dict(stored["log"]), "path": path})
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedRecord(f"{path} is not a whole run record ({error}).") from None

@@ -9,7 +9,8 @@ import jinja2
 from hakg.support.atomic import write_atomically
 from reproduce.experiments.cells import Output
 from reproduce.experiments.datasets import card_lines, cards
-from reproduce.study import Options, Study
+from reproduce.options import Options
+from reproduce.study import Study
 
 
 def write_report(study: Study, titles: dict[str, str], outputs: dict[str, Output]) -> Path:
@@ -25,9 +26,9 @@ def write_report(study: Study, titles: dict[str, str], outputs: dict[str, Output
         for name, output in outputs.items()
     ]
     settings = [
-        (data.dataset.name, model.label, study.runs(model, data)[0].settings)
+        (data.name, model.label, study.runs(model, data)[0].settings)
         for data in study.datasets
-        for model in study.models
+        for model in study.lineup.models
     ]
     template = jinja2.Template(Path(__file__).with_suffix(".html").read_text("utf-8"), autoescape=True)
     page = template.render(
@@ -42,7 +43,7 @@ def _flags(options: Options) -> list[str]:
     lists = {"--dataset": options.datasets, "--model": options.models, "--metric": options.metrics}
     single = {
         f"--{name}": getattr(options, name)
-        for name in ("profile", "focus", "seeds", "split", "ratio", "ranking", "users")
+        for name in ("profile", "focus", "seeds", "split", "ratio", "ranking", "users", "reuse")
     }
     given = {flag: [value] for flag, value in single.items() if value is not None} | lists
     return [word for flag, values in given.items() for value in values for word in (flag, str(value))]

@@ -1,25 +1,25 @@
 """What identifies a run. Runs that differ only in their task or scoring share one training."""
 
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Any, Literal
 
+from hakg.data import derived
 from hakg.data.dataset import Dataset
+from hakg.protocol.digests import scoring_digest, training_digest
+from hakg.protocol.parts import Split
 from hakg.protocol.settings import Scoring, SplitSettings
+from hakg.protocol.splits import make_split
+from reproduce.adapter_files import ROOT
 from reproduce.adapters import Adapter
-from reproduce.sources import ROOT, digest, fingerprints
+from reproduce.identity.fingerprints import digest
+from reproduce.identity.manifests import name_of
 
 Task = Literal["score", "embeddings", "timing", "epoch", "subgraphs", "probe"]
 GraphKind = Literal["true", "shuffled", "none"]
 ALONE = ("timing", "epoch", "subgraphs")  # tasks whose times are published
-
-_PROTOCOL = "hakg/protocol/evaluation.py"
-_DERIVED = "hakg/data/derived.py"
-_TASK_CODE = {
-    "embeddings": "reproduce/tasks/user_clusters.py",
-    "subgraphs": "reproduce/tasks/subgraph_times.py",
-    "probe": "reproduce/tasks/probe.py",
-}
+IDENTITY = ("model", "adapter", "parts", "seed", "machine", "timed")  # of a training, beside its settings
 
 
 @dataclass(frozen=True)
@@ -27,6 +27,7 @@ class Data:
     """A dataset, or one made from it."""
 
     dataset: Dataset
+    name: str  # in outputs, where two folders of one name must differ
     share: float = 1.0  # of its users
     graph: GraphKind = "true"
 
@@ -41,41 +42,48 @@ class Run:
     task: Task = "score"
     scoring: Scoring = field(default_factory=Scoring)
     machine: str = ""  # hardware, device and threads, for the tasks that measure time
+    profile: str = ""
+    varied: tuple[str, ...] = ()  # the settings that make it a variant, such as an ablation
 
     @cached_property
     def training(self) -> dict[str, Any]:
-        """Everything that the trained weights depend on."""
-        split = self.split.model_dump(exclude=set() if self.split.method == "ratio" else {"ratio"})
+        """IDENTITY and the settings are all that the weights depend on, beside their inputs. The rest describes it."""
+        file = self.model.file
         return {
             "model": self.model.name,
-            "data": self.data.dataset.digest,
-            "share": self.data.share,
-            "graph": self.data.graph,
-            "split": split,
+            "adapter": file and name_of(str(ROOT / Path(file)), file),
+            "parts": _training_digest(self.data, self.split),
             "settings": self.settings,
             "seed": self.seed,
             "machine": self.machine,
             "timed": self.task if self.machine else "",
-            "sources": self.model.sources | _sources(*self.support_files),
+            "data": self.data.dataset.digest,
+            "share": self.data.share,
+            "graph": self.data.graph,
+            "split": self.split.model_dump(exclude=set() if self.split.method == "ratio" else {"ratio"}),
+            "profile": self.profile,
+            "varied": list(self.varied),
         }
-
-    @property
-    def support_files(self) -> tuple[str, ...]:
-        return (_PROTOCOL,) if (self.data.share, self.data.graph) == (1, "true") else (_PROTOCOL, _DERIVED)
 
     @cached_property
     def measurement(self) -> dict[str, Any]:
         """Everything else that the record depends on."""
-        own_code = {_TASK_CODE[self.task]: _sources(_TASK_CODE[self.task])} if self.task in _TASK_CODE else {}
-        return {"task": self.task, "scoring": self.scoring.model_dump(), "sources": digest(own_code)}
+        held_out = _scoring_digest(self.data, self.split, self.scoring)
+        return {"task": self.task, "scoring": self.scoring.model_dump(), "candidates": held_out}
 
     @cached_property
     def training_key(self) -> str:
-        return digest(self.training)
+        """Settings at their defaults are left out, so that a new one moves nothing. The store compares them all."""
+        chosen = differing(self.settings, self.model.defaults)
+        return digest([[self.training[part] for part in IDENTITY], {name: self.settings.get(name) for name in chosen}])
 
     @cached_property
     def key(self) -> tuple[str, str]:
-        return self.training_key, digest(self.measurement)
+        return self.training_key, digest([self.task, self.measurement["candidates"]])
+
+    def other_settings(self, stored: dict[str, Any]) -> list[str]:
+        """Those in which a stored run differs. One that did not exist then was at its default."""
+        return differing(self.settings, self.model.defaults | stored)
 
     def __str__(self) -> str:
         details = [
@@ -85,9 +93,28 @@ class Run:
             f"seed {self.seed}" if self.seed else "",
             self.task if self.task != "score" else "",
         ]
-        return ", ".join([f"{self.model.name} on {self.data.dataset.name}", *filter(None, details)])
+        return ", ".join([f"{self.model.name} on {self.data.name}", *filter(None, details)])
+
+
+def differing(left: dict[str, Any], right: dict[str, Any]) -> list[str]:
+    """As stored in JSON, where a tuple is a list."""
+    unequal = (name for name in left.keys() | right.keys() if left.get(name, ...) != right.get(name, ...))
+    return sorted(name for name in unequal if digest(left.get(name, "...")) != digest(right.get(name, "...")))
+
+
+@lru_cache(maxsize=4)
+def split_of(data: Data, settings: SplitSettings) -> Split:
+    dataset = data.dataset if data.share == 1 else derived.user_share(data.dataset, data.share)
+    if data.graph != "true":
+        dataset = derived.shuffled_graph(dataset) if data.graph == "shuffled" else derived.without_attributes(dataset)
+    return make_split(dataset, settings)
 
 
 @cache
-def _sources(*files: str) -> dict[str, str]:
-    return fingerprints(*(ROOT / file for file in files))
+def _training_digest(data: Data, settings: SplitSettings) -> str:
+    return training_digest(split_of(data, settings))
+
+
+@cache
+def _scoring_digest(data: Data, settings: SplitSettings, scoring: Scoring) -> str:
+    return scoring_digest(split_of(data, settings), scoring)

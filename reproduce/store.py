@@ -1,59 +1,106 @@
-"""The folder of finished runs: results/runs/<model>/<training>/<task>-<measurement>.json. Nothing is deleted."""
+"""The folder of runs: runs/<model>/<training>/<attempt>/<task>-<measurement>.json. Nothing is deleted.
 
+A training gets a new attempt whenever its inputs have changed. The latest one whose inputs still hold is current.
+"""
+
+import json
 import re
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from hakg.support.atomic import write_atomically
+from reproduce.identity.manifests import LOG, Snapshot, read_log
 from reproduce.records import DamagedRecord, Record, read_record
-from reproduce.runs import Run
-from reproduce.sources import digest
+from reproduce.runs import Run, differing
+from reproduce.shipped import Shipped
+
+_SETTINGS = "settings.json"
 
 
 class Store:
-    def __init__(self, root: Path) -> None:
-        self.root = root
+    def __init__(
+        self, root: Path, snapshot: Snapshot, shipped: Shipped | None = None, rerun: Collection[str] = ()
+    ) -> None:
+        self.root, self.snapshot, self.shipped, self.rerun = root, snapshot, shipped, rerun
         self._read: dict[Path, Record] = {}
+        self._current: dict[tuple[str, str], Record] = {}
+        self._superseded: dict[Path, int] = {}  # for `rerun`: a training's last attempt before this command
 
-    def folder(self, run: Run) -> Path:
-        """The training's folder, which also holds its weights."""
-        return self.root / (re.sub(r"[^a-z0-9_-]+", "_", run.model.name.lower())[:60]) / run.training_key
+    def home(self, run: Run) -> Path:
+        return self.root / re.sub(r"[^a-z0-9_-]+", "_", run.model.name.lower())[:60] / run.training_key
 
-    def path(self, run: Run) -> Path:
-        return self.folder(run) / f"{run.task}-{run.key[1]}.json"
+    def attempt(self, run: Run) -> Path | None:
+        """The current one's folder, which also holds its weights."""
+        home, numbers = self.home(run), self._attempts(run)
+        floor = self._superseded.setdefault(home, max(numbers, default=0)) if run.model.name in self.rerun else 0
+        return next((home / str(n) for n in numbers if n > floor and self._holds(run, home / str(n))), None)
+
+    def begin(self, run: Run) -> Path:
+        """A new attempt."""
+        folder = self.home(run) / str(1 + max(self._attempts(run), default=0))
+        write_atomically(folder / _SETTINGS, json.dumps(run.settings).encode())
+        return folder
 
     def get(self, run: Run) -> Record | None:
-        return self._load(self.path(run))
+        """Our own current record, or else a shipped one."""
+        if run.key not in self._current or self._current[run.key].disturbed:
+            if not (record := self._own(run) or self._shipped(run)):
+                return self._current.get(run.key)
+            self._current[run.key] = record
+        return self._current[run.key]
 
     def is_done(self, run: Run) -> bool:
         record = self.get(run)
         return record is not None and not record.disturbed
 
-    def put(self, run: Run, record: Record) -> None:
-        path = self.path(run)
-        if path.exists() and self._load(path) is None:
-            path.replace(path.with_suffix(".damaged"))
+    def put(self, run: Run, folder: Path, record: Record) -> None:
+        path = folder / _file_name(run)
+        if path.exists():  # damaged, disturbed, or measured by other code
+            kept = path.with_suffix(".damaged") if self._load(path) is None else None
+            path.replace(kept or path.with_stem(f"{path.stem}-{path.stat().st_mtime_ns}"))
         write_atomically(path, record.to_bytes())
-        self._read[path] = record
+        self._read[path] = self._current[run.key] = replace(record, path=path)
 
-    def nearest_stale(self, run: Run, any_settings: bool = False) -> tuple[Record, str] | None:
-        """The latest record of the same run under other code or data (or settings, if asked), and what changed."""
-        matches = []
-        for path in self.folder(run).parent.glob(f"*/{run.task}-*.json"):
-            record = self._load(path)
-            if record is None or not _same_question(run, record):
-                continue
-            changes = _changes(run, record)
-            if changes and (any_settings or "settings" not in changes):
-                closeness = "settings" not in changes, -len(changes.get("settings", [])), record.environment["date"]
-                reason = "; ".join(f"{kind} changed: {', '.join(names)}" for kind, names in changes.items())
-                matches.append((closeness, record, reason))
-        return max(matches, key=lambda match: match[0])[1:] if matches else None
+    def records(self, run: Run) -> list[Record]:
+        """All of this model's for this task, of any age."""
+        paths = sorted(self.home(run).parent.rglob(f"{run.task}-*.json"))
+        return [record for path in paths if (record := self._load(path))]
 
-    def machines(self, task: str) -> set[str]:
-        """Those on which this task has been timed."""
-        records = map(self._load, self.root.glob(f"*/*/{task}-*.json"))
-        return {record.training["machine"] for record in records if record}
+    def machines(self, run: Run) -> set[str]:
+        """Those on which this model has been timed."""
+        records = self.records(run) + (self.shipped.records(run) if self.shipped else [])
+        return {record.training["machine"] for record in records if record.measurement["task"] == run.task}
+
+    def _attempts(self, run: Run) -> list[int]:
+        """Latest first."""
+        return sorted((int(each.name) for each in self.home(run).glob("*") if each.name.isdecimal()), reverse=True)
+
+    def _holds(self, run: Run, folder: Path) -> bool:
+        inputs = read_log(folder / LOG)
+        if run.model.file and (run.training["adapter"] not in inputs or self.snapshot.changed(inputs, run.model.file)):
+            return False
+        try:
+            return not run.other_settings(json.loads((folder / _SETTINGS).read_bytes()))
+        except (OSError, ValueError):
+            return False
+
+    def _own(self, run: Run) -> Record | None:
+        folder = self.attempt(run)
+        record = self._load(folder / _file_name(run)) if folder else None
+        if record is None or self.snapshot.changed(record.inputs or {}, run.model.file):
+            return None
+        return record if _scored_alike(run, record) else None
+
+    def _shipped(self, run: Run) -> Record | None:
+        record = self.shipped.get(run) if self.shipped and run.model.name not in self.rerun else None
+        if record is None or not _scored_alike(run, record):
+            return None
+        # Our own models may have moved on since. A user's model under development is never taken for its past.
+        return (
+            None if run.model.role == "added" and self.snapshot.changed(record.inputs or {}, run.model.file) else record
+        )
 
     def _load(self, path: Path) -> Record | None:
         if path not in self._read or self._read[path].disturbed:
@@ -62,21 +109,11 @@ class Store:
         return self._read.get(path)
 
 
-def _same_question(run: Run, record: Record) -> bool:
-    fixed = ("model", "share", "graph", "split", "seed", "machine")
-    return (
-        (record.dataset == run.data.dataset.name or record.training["data"] == run.training["data"])
-        and record.measurement["scoring"] == run.measurement["scoring"]
-        and all(record.training[part] == run.training[part] for part in fixed)
-    )
+def _file_name(run: Run) -> str:
+    return f"{run.task}-{run.key[1]}.json"
 
 
-def _changes(run: Run, record: Record) -> dict[str, list[str]]:
-    changes = {}
-    for part in ("sources", "settings"):
-        now, then = run.training[part], record.training[part]
-        shared = now.keys() | then.keys() if part == "sources" else now.keys() & then.keys()
-        changes[part] = sorted(name for name in shared if digest(now.get(name)) != digest(then.get(name)))
-    changes["sources"] += [f"the {run.task} task"] * (record.measurement["sources"] != run.measurement["sources"])
-    changes["data"] = [record.dataset] * (record.training["data"] != run.training["data"])
-    return {kind: names for kind, names in changes.items() if names}
+def _scored_alike(run: Run, record: Record) -> bool:
+    """A sample of the users is in the candidates' digest already."""
+    now, then = run.measurement["scoring"], record.measurement["scoring"]
+    return set(differing(now, type(run.scoring)().model_dump() | then)) <= {"users"}

@@ -1,14 +1,11 @@
 """Every target by name, and the making of them: run what is missing, reduce, write."""
 
-import zlib
-from contextlib import suppress
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 
-from figures import tables
-from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
+from reproduce import outputs
 from reproduce.experiments import (
     claims,
     comparison,
@@ -22,7 +19,7 @@ from reproduce.experiments import (
     variants,
 )
 from reproduce.experiments.cells import Cell, NotApplicable, Output, with_records
-from reproduce.sources import ROOT, digest
+from reproduce.runs import split_of
 from reproduce.study import Study
 
 TARGETS = {
@@ -56,70 +53,63 @@ class Made:
     failures: list[str] = field(default_factory=list)
 
 
-def needed(study: Study, wanted: str) -> dict[str, list[Cell]]:
-    """The cells of a target, or of each one that `all` includes."""
-    if wanted not in EVERYTHING:
-        if wanted not in TARGETS:
-            close = get_close_matches(wanted, [*TARGETS, *EVERYTHING], n=1)
-            hint = f"Did you mean {close[0]!r}?" if close else f"The targets: {', '.join([*TARGETS, *EVERYTHING])}."
-            raise HakgError(f"There is no target {wanted!r}. {hint}")
-        return {wanted: TARGETS[wanted].cells(study)}
-    left_out = {"tune"} | ({"fig-sweep"} if study.focus.name == "hakg" else set())  # Figures 8 to 11 are its sweeps
+def needed(study: Study, wanted: str, failures: list[str] | None = None) -> dict[str, list[Cell]]:
+    """The cells of a target, or of each one that `all` includes. With `failures`, one that cannot be split is noted."""
+    if wanted not in (*TARGETS, *EVERYTHING):
+        close = get_close_matches(wanted, [*TARGETS, *EVERYTHING], n=1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"The targets: {', '.join([*TARGETS, *EVERYTHING])}."
+        raise HakgError(f"There is no target {wanted!r}. {hint}")
+    found = _everything(study, failures) if wanted in EVERYTHING else {wanted: TARGETS[wanted].cells(study)}
+    trained = {cell.model.name for cells in found.values() for cell in cells if cell.model.file}
+    if idle := set(study.store.rerun) - trained:
+        raise HakgError(f"{wanted} does not train {idle.pop()!r}. It trains {', '.join(sorted(trained)) or 'nothing'}.")
+    return found
+
+
+def _everything(study: Study, failures: list[str] | None) -> dict[str, list[Cell]]:
+    left_out = {"tune"} | (
+        {"fig-sweep"} if study.lineup.focus.name == "hakg" else set()
+    )  # Figures 8 to 11 are its sweeps
     found = {}
+    for data in study.datasets:
+        split_of(data, study.split)  # without this one, nothing can run
     for name in (name for name in TARGETS if name not in left_out):
-        with suppress(NotApplicable):
-            found[name] = TARGETS[name].cells(study)
+        try:
+            cells = TARGETS[name].cells(study)
+            if all(run.key for cell in cells for run in cell.runs):  # a share or a ratio may leave too little to split
+                found[name] = cells
+        except NotApplicable:
+            continue
+        except HakgError as error:
+            if failures is None:
+                raise
+            failures.append(f"{name}: {error}")
     return found
 
 
 def make(study: Study, wanted: str, at_hand: bool = False) -> Made:
     """With `at_hand` nothing is trained, and gaps and stale runs are marked."""
-    targets, made = needed(study, wanted), Made()
+    if at_hand and study.options.rerun:
+        raise HakgError("--at-hand trains nothing, so it cannot go with --rerun.")
+    made = Made()
+    targets = needed(study, wanted, made.failures)
     if not at_hand:
-        made.failures = study.runner().run([run for cells in targets.values() for cell in cells for run in cell.runs])
+        made.failures += study.runner.run([run for cells in targets.values() for cell in cells for run in cell.runs])
     made.failures += study.catalogue.broken.values()
+    kept = []
     for name, cells in targets.items():
         filled = [with_records(study, cell, allow_stale=at_hand) for cell in cells]
-        if made.failures and filled and not any(cell.records for cell in filled):
-            continue  # an empty figure must not replace a good one
+        is_empty = bool(filled) and not any(cell.records for cell in filled)
+        kept += [name] * (is_empty and outputs.has_numbers(study, name))
+        if name in kept or (is_empty and made.failures):
+            continue
         made.outputs[name] = TARGETS[name].reduce(study, filled)
-        made.files[name] = write(study, name, made.outputs[name])
-    if wanted in EVERYTHING:
+        made.files[name] = outputs.write(study, name, TARGETS[name].title, made.outputs[name], filled)
+    if kept:
+        made.failures.append(f"There are no runs for {', '.join(kept)}, so what was drawn before is left as it is.")
+    elif wanted in EVERYTHING:
         from reproduce.report import write_report
 
         titles = {name: TARGETS[name].title for name in made.outputs}
         made.files["report"] = [write_report(study, titles, made.outputs)]
     return made
-
-
-def write(study: Study, name: str, output: Output) -> list[Path]:
-    data = output.data.drop(columns=["marks", "focus"], errors="ignore").assign(profile=study.profile.name)
-    texts = {"csv": tables.csv(data)}
-    if output.figure is None:
-        assert output.table
-        parts = output.table, TARGETS[name].title, output.notes
-        texts |= {"md": tables.markdown(*parts), "tex": tables.latex(*parts)}
-    for suffix, text in texts.items():
-        write_atomically(study.output / f"{name}.{suffix}", text.encode())
-    pictures = [] if output.figure is None else _draw(study, name, output)
-    return [*pictures, *(study.output / f"{name}.{suffix}" for suffix in texts)]
-
-
-def _draw(study: Study, name: str, output: Output) -> list[Path]:
-    """Drawing takes seconds, so it is skipped when neither the numbers nor the drawing code have changed."""
-    assert output.figure is not None
-    code = [file.read_text("utf-8") for file in sorted((ROOT / "figures").glob("*.py"))]
-    files = [study.output / f"{name}.{suffix}" for suffix in ("pdf", "png")]
-
-    def state() -> str:
-        return digest([drawn, [file.exists() and zlib.crc32(file.read_bytes()) for file in files]])
-
-    drawn = digest([tables.csv(output.figure), output.notes, code])
-    stamp = study.results / "cache" / "drawn" / study.profile.name / name
-    if not stamp.exists() or stamp.read_text() != state():
-        from figures.page import render
-
-        for suffix, content in render(output.figure, output.notes).items():
-            write_atomically(study.output / f"{name}.{suffix}", content)
-        write_atomically(stamp, state().encode())
-    return files

@@ -28,6 +28,7 @@ class RecBoleRecommender(TorchRecommender):
     scoring_batch = 32_768
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         if "model" not in vars(cls):
             return
         cls.objective = "ranking" if cls.model.input_type == InputType.PAIRWISE else "pointwise"

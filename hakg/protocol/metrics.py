@@ -12,6 +12,7 @@ from hakg.support.errors import HakgError
 
 METRICS = {"hit": "Hit", "ndcg": "NDCG", "mrr": "MRR", "recall": "Recall", "precision": "Precision"}
 MAX_CUTOFF = 100_000
+RANK_COLUMNS = ("users", "above", "ties", "competitors")
 
 
 def parse_metric(text: str) -> tuple[str, int]:

@@ -1,25 +1,32 @@
 """Sharing work and cores between commands. The locks are the operating system's, so they end with their process."""
 
+import fcntl
 import socket
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
+from hakg.support.errors import HakgError
 from reproduce.execution.machine import cores
 
 POLL_SECONDS = 0.05
 
 
-def try_lock(stack: ExitStack, path: Path) -> bool:
+def try_lock(stack: ExitStack, path: Path, wait: bool = False) -> bool:
     """Take a lock until the stack closes, unless someone has it."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        stack.enter_context(FileLock(path, timeout=0))
-    except Timeout:
-        return False
+    with ExitStack() as attempt:
+        file = attempt.enter_context(path.open("a"))
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            return False
+        except OSError as error:
+            raise HakgError(
+                f"{path.parent} cannot hold locks ({error.strerror}). Put RESULTS on a file system that has flock."
+            ) from None
+        stack.push(attempt.pop_all())
     return True
 
 

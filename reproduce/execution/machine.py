@@ -6,26 +6,25 @@ import resource
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cache
-from importlib.metadata import distributions
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from hakg.support import limits
 from hakg.support.errors import HakgError
 
-_PACKAGES = {"hakg", "torch", "dgl", "recbole", "implicit", "numba", "numpy", "scipy"}
+_PACKAGES = ("dgl", "hakg", "implicit", "numba", "numpy", "recbole", "scikit-learn", "scipy", "torch")
 
 
 @cache
 def cores() -> list[int]:
-    """The CPUs that this process may use, within its affinity and its container's quota."""
-    from joblib import cpu_count
-
-    allowed = sorted(os.sched_getaffinity(0)) if sys.platform == "linux" else range(os.cpu_count() or 1)
-    return list(allowed)[: cpu_count()]
+    """One of the allowed CPUs for each that this process may keep busy."""
+    return limits.allowed_cpus()[: limits.cpu_count()]
 
 
 def resolve_device(wanted: str) -> str:
@@ -33,12 +32,19 @@ def resolve_device(wanted: str) -> str:
         return wanted
     import torch
 
-    count = torch.cuda.device_count()
-    if wanted == "auto":
-        return "cuda" if count else "cpu"
-    if int(wanted.partition(":")[2] or 0) >= count:
-        raise HakgError(f"The device {wanted} was asked for, but torch {torch.__version__} sees {count} GPUs.")
-    return wanted
+    device, count = "cuda" if wanted == "auto" else wanted, torch.cuda.device_count()
+    problem = f"it sees {count} GPUs"
+    if int(device.partition(":")[2] or 0) < count:
+        try:  # it also counts cards that it has no kernels for, or whose driver is too old
+            torch.ones(2, device=device).sum().item()
+            return device
+        except (RuntimeError, AssertionError) as error:
+            problem = str(error).strip().splitlines()[0].rstrip(".")
+    if wanted != "auto":
+        raise HakgError(f"torch {torch.__version__} cannot run on {wanted}: {problem}.")
+    if count:
+        print(f"torch {torch.__version__} cannot run on the GPU, so the CPU is used: {problem}.", file=sys.stderr)
+    return "cpu"
 
 
 def gpu_memory(device: str) -> int:
@@ -49,7 +55,7 @@ def gpu_memory(device: str) -> int:
 
 def hardware(device: str) -> str:
     device = resolve_device(device)
-    text = f"{_processor()}, {len(cores())} cores, {psutil.virtual_memory().total / 2**30:.0f} GiB"
+    text = f"{_processor()}, {len(cores())} cores, {limits.total_memory() / 2**30:.0f} GiB"
     return text if device == "cpu" else f"{_gpu(device).name} with {text}"
 
 
@@ -72,13 +78,16 @@ class LoadMeter:
         self._start, self._others = time.monotonic(), self._other_seconds()
 
     def disturbed(self) -> bool:
-        allowed = 1 + (time.monotonic() - self._start) * max(0.3, 0.1 * len(cores()))
+        spare = len(limits.allowed_cpus()) - len(cores())  # under a quota, others may have these
+        allowed = 1 + (time.monotonic() - self._start) * (spare + max(0.3, 0.1 * len(cores())))
         return self._other_seconds() - self._others > allowed
 
     @staticmethod
     def _other_seconds() -> float:
         each = psutil.cpu_times(percpu=True)
-        return sum(each[core].user + each[core].nice + each[core].system for core in cores()) - sum(os.times()[:4])
+        return sum(each[cpu].user + each[cpu].nice + each[cpu].system for cpu in limits.allowed_cpus()) - sum(
+            os.times()[:4]
+        )
 
 
 def _gpu(device: str) -> Any:
@@ -89,8 +98,11 @@ def _gpu(device: str) -> Any:
 
 @cache
 def _versions() -> dict[str, str]:
-    found = {name: each.version for each in distributions() if (name := (each.name or "").lower()) in _PACKAGES}
-    return {"python": platform.python_version(), "system": platform.platform(terse=True)} | dict(sorted(found.items()))
+    found = {"python": platform.python_version(), "system": platform.platform(terse=True)}
+    for name in _PACKAGES:
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 @cache

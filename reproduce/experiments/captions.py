@@ -1,9 +1,11 @@
 """The notes under every figure and table: what was run, and what a reader must know before trusting it."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from hakg.protocol.splits import describe_split
 from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE, Cell, by_dataset
+from reproduce.runs import Data
 from reproduce.study import Study
 from reproduce.tuned import protocol_name
 
@@ -11,17 +13,23 @@ INTERVALS = "Intervals are 95% ones."
 PLUS_MINUS = "± is the half-width of a 95% interval."
 _MARKS = {
     NOT_CONVERGED: "Not converged: its budget ended before early stopping did.",
-    STALE: "Stale: from earlier code or data.",
+    STALE: "Stale: from earlier code, data or settings.",
     DISTURBED: "Other programs shared the machine, so this time is not comparable.",
     INCOMPLETE: "Runs are missing.",
 }
 
 
-def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) -> list[str]:
+def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True, also: Iterable[Cell] = ()) -> list[str]:
+    """`also` are further cells that the output rests on, under other conditions."""
+    everything = [*cells, *also]
     notes = [f"Profile {study.profile.name}.", _seeds(cells)]
-    notes += [f"{dataset_name(study, name)}: {protocol(group, ranking)}." for name, group in by_dataset(cells).items()]
+    notes += [
+        f"{dataset_name(own[0].runs[0].data, study)}: {protocol(own, ranking)}." for own in by_dataset(cells).values()
+    ]
     notes += own
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
+    marks += _other_settings(cells)
+    notes += [*_shipped(study, everything), *_mixtures(everything)]
     if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
         return notes + marks
     if warm := _warm_starts(cells):
@@ -34,6 +42,44 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True) ->
     return notes + marks
 
 
+def _shipped(study: Study, cells: list[Cell]) -> list[str]:
+    shipped = [cell for cell in cells if any(record.shipped for record in cell.records)]
+    if not shipped:
+        return []
+    own = [cell for cell in cells if cell.records and cell not in shipped]
+    inputs = ((record.inputs or {}, cell.model.file) for cell in shipped for record in cell.records if record.shipped)
+    age = ", from earlier code" * any(not each or study.snapshot.changed(each, file) for each, file in inputs)
+    if len(own) < len(shipped) and not {cell.model for cell in own} & {cell.model for cell in shipped}:
+        return [f"Runs are shipped ones{age}{f', except for {_labels(own)}' * bool(own)}."]
+    return [f"Shipped runs{age}: {_labels(shipped)}."]
+
+
+def _mixtures(cells: list[Cell]) -> list[str]:
+    """Libraries and devices that differ among the runs."""
+    found: dict[str, set[str]] = defaultdict(set)
+    for model, record in ((cell.model, record) for cell in cells if cell.model.file for record in cell.records):
+        environment = record.environment
+        for name, version in environment.get("versions", {}).items():
+            found[name].add(version.partition("+")[0])
+        if model.uses_torch and "device" in environment:
+            found["devices"].add(
+                "CPU" if environment["device"] == "cpu" else environment["hardware"].split(" with ")[0]
+            )
+    mixed = [
+        f"{name} {' and '.join(sorted(kinds))}" for name, kinds in found.items() if len(kinds) > 1 and name != "system"
+    ]
+    return [f"These runs mix {'; '.join(mixed)}."] * bool(mixed)
+
+
+def _other_settings(cells: list[Cell]) -> list[str]:
+    words = [
+        f"{cell.model.label} had {', '.join(f'{name} = {cell.settings.get(name)}' for name in names)}"
+        for cell in cells
+        if cell.stale and (names := cell.runs[0].other_settings(cell.settings))
+    ]
+    return [f"Unlike the profile, {'; '.join(dict.fromkeys(words))}."] * bool(words)
+
+
 def _seeds(cells: list[Cell]) -> str:
     seeds = max(len(cell.records) for cell in cells) or max(len(cell.runs) for cell in cells)
     if seeds == 1:
@@ -44,9 +90,9 @@ def _seeds(cells: list[Cell]) -> str:
     )
 
 
-def dataset_name(study: Study, name: str) -> str:
-    share = study.profile.user_share.get(name, 1)
-    return name if share == 1 else f"{name} ({share * 100:g}% of its users)"
+def dataset_name(data: Data, study: Study) -> str:
+    share = study.profile.user_share.get(data.dataset.name, 1)
+    return data.name if share == 1 else f"{data.name} ({share * 100:g}% of its users)"
 
 
 def protocol(cells: list[Cell], ranking: bool = True) -> str:
@@ -72,7 +118,7 @@ def protocol(cells: list[Cell], ranking: bool = True) -> str:
 
 
 def _warm_starts(cells: list[Cell]) -> str:
-    warm = [cell for cell in cells if cell.runs[0].settings.get("warm_start")]
+    warm = [cell for cell in cells if cell.settings.get("warm_start")]
     words = []
     for label in dict.fromkeys(cell.model.label for cell in warm):
         used = {cell.dataset for cell in warm if cell.model.label == label}
@@ -86,13 +132,17 @@ def _tuning(study: Study, cells: list[Cell]) -> list[str]:
     tuned_on = study.profile.tuned_on
     for cell in (cell for cell in cells if cell.model.defaults):
         run = cell.runs[0]
-        choice = study.choice(cell.model, run.data, run.split)
-        if choice:
+        choice, dataset = study.configuration.choice(cell.model, run.data, run.split), run.data.dataset.name
+        if choice and choice.profile is None:
+            status = "tuned by an earlier release, which outranks edits to the profile"
+        elif choice and choice.edited(study.configuration.untuned(cell.model, run.data)):
+            status = "edited since they were tuned"
+        elif choice:
             same = choice.protocol == protocol_name(run.split, study.scoring)
             status = "" if same else "tuned under another protocol"
-        elif not tuned_on or cell.model.name not in study.profile.settings | study.profile.on.get(cell.dataset, {}):
+        elif not tuned_on or cell.model.name not in study.profile.settings | study.profile.on.get(dataset, {}):
             status = "not tuned"
-        elif cell.dataset not in tuned_on:
+        elif dataset not in tuned_on:
             status = f"tuned on other data ({', '.join(tuned_on)})"
         else:
             usual = (run.split.method != "ratio", study.scoring.ranking) == (True, "sampled")

@@ -11,8 +11,10 @@ from figures.tables import Table
 from hakg.support.arrays import Floats
 from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
+from reproduce.identity.manifests import only_code
 from reproduce.records import Record
 from reproduce.runs import Run
+from reproduce.stale import stale_records
 from reproduce.study import Study
 
 NOT_CONVERGED, STALE, DISTURBED, INCOMPLETE = "†", "‡", "§", "°"
@@ -37,7 +39,12 @@ class Cell:
 
     @property
     def dataset(self) -> str:
-        return self.runs[0].data.dataset.name
+        return self.runs[0].data.name
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """Those behind its numbers, which for stale ones may not be the profile's."""
+        return self.records[0].training["settings"] if self.stale else self.runs[0].settings
 
     @property
     def converged(self) -> bool:
@@ -57,8 +64,12 @@ class Cell:
 
     def shares_users_with(self, other: "Cell") -> bool:
         """False for a gap, or for a stale record of data that has since changed."""
-        sides = [{record.training["data"] for record in cell.records} for cell in (self, other)]
-        return len(sides[0]) == 1 and sides[0] == sides[1]
+        records = self.records + other.records
+        if any(record.inputs is None for record in records):  # format 1 has no digest of the candidates
+            versions = {record.training["data"] for record in records}
+        else:
+            versions = {record.measurement["candidates"] for record in records}
+        return bool(self.records and other.records) and len(versions) == 1
 
     def columns(self, study: Study) -> dict[str, Any]:
         model = self.model
@@ -67,11 +78,12 @@ class Cell:
             "model": model.name,
             "label": model.label,
             "role": model.role,
-            "focus": model.name == study.focus.name,
+            "focus": model.name == study.lineup.focus.name,
             **self.tags,
             "seeds": len(self.records),
             "converged": self.converged if self.records else None,
             "stale": self.stale,
+            "shipped": any(record.shipped for record in self.records),
             "marks": self.marks,
         }
 
@@ -91,15 +103,22 @@ class Target(NamedTuple):
 
 
 def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:
-    """Current records if there are any. Otherwise, on request, stale ones of one version of the data."""
+    """Current records if there are any. Otherwise, on request, stale ones that share their data, settings and code."""
     current = [record for run in cell.runs if (record := study.store.get(run))]
     may_be_stale = allow_stale or not cell.model.file  # imported scores cannot be run again
     if current or not may_be_stale:
         return replace(cell, records=current)
-    old = [found[0] for run in cell.runs if (found := study.store.nearest_stale(run))]
-    return replace(
-        cell, records=[each for each in old if each.training["data"] == old[0].training["data"]], stale=bool(old)
-    )
+    by_seed = [[stale.record for stale in stale_records(study.store, run)] for run in cell.runs]
+    nearest = next((records[0] for records in by_seed if records), None)
+    if nearest is None:
+        return replace(cell, records=[])
+    alike = (next((each for each in records if _version(each) == _version(nearest)), None) for records in by_seed)
+    return replace(cell, records=[record for record in alike if record], stale=True)
+
+
+def _version(record: Record) -> list[Any]:
+    code = only_code(record.inputs) if record.inputs else record.training.get("sources")
+    return [record.training["data"], record.training.get("parts"), record.training["settings"], code]
 
 
 def by_dataset(cells: list[Cell]) -> dict[str, list[Cell]]:

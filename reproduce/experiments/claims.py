@@ -42,7 +42,8 @@ class Results(NamedTuple):
     def measure(
         self, what: str, cells: list[Cell | None], estimate: Callable[..., statistics.Estimate], **claimed: Any
     ) -> Evidence:
-        if not all(cell and cell.shares_users_with(cells[0] or cell) for cell in cells):
+        timed = all(cell and cell.records and cell.runs[0].machine for cell in cells)  # times are not paired by user
+        if not (timed or all(cell and cell.shares_users_with(cells[0] or cell) for cell in cells)):
             return Evidence(self.dataset, what, statistics.UNKNOWN, INCOMPLETE, **claimed)
         return Evidence(self.dataset, what, estimate(*cells), "".join(cell.marks for cell in cells if cell), **claimed)
 
@@ -172,9 +173,9 @@ CLAIMS: list[tuple[str, str, Callable[[Results], Iterator[Evidence]]]] = [
 
 
 def _cells(study: Study) -> list[Cell]:
-    if not set(PAPER_ORDER) <= {model.name for model in study.models}:
+    if not set(PAPER_ORDER) <= {model.name for model in study.lineup.models}:
         raise NotApplicable("The claims need HAKG and all ten of the paper's baselines.")
-    hakg = study.model("hakg")
+    hakg = study.lineup.model("hakg")
     sources = {
         "main": comparison.every_model(study),
         "ratios": ratios.FIG6.cells(study),
@@ -192,6 +193,7 @@ def _cells(study: Study) -> list[Cell]:
 def _reduce(study: Study, cells: list[Cell]) -> Output:
     rows, table = [], Table(["", "Claim", "Verdict", "Weakest part (interval)", "Holds if"], text_columns=5)
     unmeasured = [replace(cell, records=[]) for cell in cells]
+    seeds = {name: max(len(cell.records) for cell in own) for name, own in by_dataset(cells).items()}
     for number, (claim, rule, parts) in enumerate(CLAIMS, 1):
         count = sum(1 for name, own in by_dataset(unmeasured).items() for _ in parts(Results(name, own, 0.95)))
         level = 1 - 0.05 / count  # one part can contradict the claim, so each is held to a stricter level
@@ -208,6 +210,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
                 "verdict": verdict,
                 "dataset": part.dataset,
                 "part": part.what,
+                "seeds": seeds[part.dataset] * (INCOMPLETE not in part.marks),
             }
             judged = dict(zip(("part_verdict", "reason"), part.judge(), strict=True))
             rows.append(about | part.estimate._asdict() | {"least": part.least, "most": part.most} | judged)
@@ -217,7 +220,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         "are 95% after Bonferroni's correction for a claim's parts; those in claims 10 and 12 are plain 95% ones."
     )
     main = [cell for cell in cells if cell.tags["source"] == "main"]
-    return Output(pd.DataFrame(rows).assign(tested="our reconstruction of HAKG"), caption(study, main, rule), table)
+    return Output(
+        pd.DataFrame(rows).assign(tested="our reconstruction of HAKG"), caption(study, main, rule, also=cells), table
+    )
 
 
 def _text(evidence: Evidence) -> str:

@@ -14,7 +14,7 @@ CUTOFFS = 15
 
 
 def every_model(study: Study) -> list[Cell]:
-    return [Cell(study.runs(model, data)) for data in study.datasets for model in study.models]
+    return [Cell(study.runs(model, data)) for data in study.datasets for model in study.lineup.models]
 
 
 def _by_cutoff(study: Study, cells: list[Cell]) -> Output:
@@ -36,10 +36,10 @@ def _by_cutoff(study: Study, cells: list[Cell]) -> Output:
 
 
 def _table(study: Study, cells: list[Cell]) -> Output:
-    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.focus.name}
+    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.lineup.focus.name}
     frame = compared(study, cells, lambda cell: focus.get(cell.dataset))
     return Output(
-        frame, caption(study, cells, comparison_note(study.focus.label)), metric_table(frame, {"label": "Model"})
+        frame, caption(study, cells, comparison_note(study.lineup.focus.label)), metric_table(frame, {"label": "Model"})
     )
 
 

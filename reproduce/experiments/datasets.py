@@ -6,10 +6,9 @@ import pandas as pd
 
 from figures.tables import Table
 from hakg.data.card import data_card
-from hakg.protocol.splits import make_split
-from reproduce.execution.job import derive
 from reproduce.experiments.captions import dataset_name
 from reproduce.experiments.cells import Cell, Output, Target
+from reproduce.runs import split_of
 from reproduce.study import Study
 
 _COLUMNS = {
@@ -26,7 +25,7 @@ _COLUMNS = {
 
 
 def cards(study: Study) -> list[dict[str, Any]]:
-    return [data_card(make_split(derive(data), study.split)) for data in study.datasets]
+    return [data_card(split_of(data, study.split)) | {"name": data.name} for data in study.datasets]
 
 
 def card_lines(card: dict[str, Any]) -> list[tuple[str, str]]:
@@ -50,7 +49,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     notes = [
         f"Profile {study.profile.name}.",
         "Entity types include users and items, and relations include the interaction. Triples count one direction.",
-        *(f"{dataset_name(study, row['dataset'])}: {row['split']}." for row in rows),
+        *(f"{dataset_name(data, study)}: {row['split']}." for data, row in zip(study.datasets, rows, strict=True)),
     ]
     return Output(pd.DataFrame(rows), notes, Table(["Dataset", *_COLUMNS.values()], lines))
 

@@ -18,7 +18,9 @@ METHODS = (OURS, "blind walks", "BFS", "DFS")
 
 
 def _cells(study: Study) -> list[Cell]:
-    runs = [study.runs(study.model("hakg"), data, task="subgraphs", scoring=Scoring())[:1] for data in study.datasets]
+    runs = [
+        study.runs(study.lineup.model("hakg"), data, task="subgraphs", scoring=Scoring())[:1] for data in study.datasets
+    ]
     return on_one_machine(study, list(map(Cell, runs)))
 
 

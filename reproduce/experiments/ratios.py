@@ -9,7 +9,7 @@ RATIOS = (0.8, 0.85, 0.9, 0.95)
 
 
 def _cells(study: Study) -> list[Cell]:
-    if not (models := study.models_among("hakg", "kgat")):
+    if not (models := study.lineup.among("hakg", "kgat")):
         raise NotApplicable("Imported scores cover one split only.")
     return [
         Cell(
@@ -23,7 +23,7 @@ def _cells(study: Study) -> list[Cell]:
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
-    focus = {(cell.dataset, cell.tags["ratio"]): cell for cell in cells if cell.model.name == study.focus.name}
+    focus = {(cell.dataset, cell.tags["ratio"]): cell for cell in cells if cell.model.name == study.lineup.focus.name}
     frame = compared(study, cells, lambda cell: focus.get((cell.dataset, cell.tags["ratio"])))
     parts = [cell.records[0].result["parts"] if cell.records else None for cell in cells for _ in study.metrics]
     for place, name in enumerate(("train_share", "validation_share", "test_share")):
@@ -37,7 +37,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         x_label="Share for training, ρ",
         annotation=smallest["gain"].map(percent),
     )
-    note = f"Above each ratio: {study.focus.label}'s gain over the best other model. A tenth of ρ validates."
+    note = f"Above each ratio: {study.lineup.focus.label}'s gain over the best other model. A tenth of ρ validates."
     table = metric_table(figure, {"tick": "ρ", "label": "Model"}, best_within="tick")
     return Output(frame, caption(study, cells, note, INTERVALS), table, figure)
 

@@ -1,6 +1,7 @@
 """How an epoch's time grows with the interactions and with the embedding size."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,11 +20,12 @@ SIZE_STEPS = 60
 
 
 def scaling_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
-    model = model or study.focus
+    model = model or study.lineup.focus
     if not model.on_shared_loop:
         raise NotApplicable(f"{model.name} does not train on the shared loop.")
     size: str = next((name for name in ("entity_size", "embedding_size", "size") if name in model.defaults), "")
-    once, fields, cells = {"max_epochs": 1, "validation_users": 1}, {"task": "epoch", "scoring": Scoring()}, []
+    once, cells = {"max_epochs": 1, "validation_users": 1}, []
+    fields: dict[str, Any] = {"task": "epoch", "scoring": Scoring()}
     for data in study.datasets:
         for share in SHARES:  # whole epochs: to extrapolate from a cap would assume the answer
             runs = study.runs(model, replace(data, share=data.share * share), once | {"epoch_steps": None}, **fields)

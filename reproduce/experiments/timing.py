@@ -25,7 +25,7 @@ def on_one_machine(study: Study, cells: list[Cell]) -> list[Cell]:
     def stored(machine: str) -> bool:
         return all(study.store.get(run) for cell in on(machine) for run in cell.runs)
 
-    others = sorted(study.store.machines(cells[0].runs[0].task)) if study.options.device == "auto" else []
+    others = sorted(study.store.machines(cells[0].runs[0])) if study.options.device == "auto" else []
     complete = [machine for machine in others if stored(machine)]
     usable = len(complete) == 1 and all(study.store.is_done(run) for cell in on(complete[0]) for run in cell.runs)
     return on(complete[0] if usable else study.machine)
@@ -41,7 +41,7 @@ def whole_epochs(record: Record, stages: tuple[str, ...] = ("training", "samplin
 
 
 def _cells(study: Study) -> list[Cell]:
-    if not (models := study.models_among("bprmf", "neumf", "cke", "kprn", "kgat", "hakg", added=True)):
+    if not (models := study.lineup.among("bprmf", "neumf", "cke", "kprn", "kgat", "hakg", added=True)):
         raise NotApplicable("Imported scores have no training time.")
     return on_one_machine(
         study, [Cell(study.runs(model, data, task="timing")) for data in study.datasets for model in models]

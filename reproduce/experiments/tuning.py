@@ -14,8 +14,10 @@ from reproduce.adapters import Adapter
 from reproduce.experiments.captions import protocol
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
 from reproduce.experiments.summaries import metric_rows
+from reproduce.identity.fingerprints import digest
+from reproduce.runs import differing
 from reproduce.study import Study
-from reproduce.tuned import Choice, add_choices, protocol_name
+from reproduce.tuned import Choice, protocol_name
 
 
 def trial_settings(model: Adapter, most: int) -> list[dict[str, Any]]:
@@ -25,15 +27,19 @@ def trial_settings(model: Adapter, most: int) -> list[dict[str, Any]]:
 
 
 def _cells(study: Study) -> list[Cell]:
-    if not (models := [model for model in study.models if model.grid]):
+    if not (models := [model for model in study.lineup.models if model.grid]):
         raise NotApplicable("None of these models declares a `grid`.")
-    cells, scoring = [], study.scoring.model_copy(update={"part": "validation"})
+    cells, scoring = list[Cell](), study.scoring.model_copy(update={"part": "validation"})
     for data, model in product(study.datasets, models):
-        base, usual = study.runs(model, data, scoring=scoring)[0], study.untuned_settings(model, data)
-        # The profile's own point competes too, so tuning cannot do worse than not tuning.
-        points = [{}, *trial_settings(model, study.options.trials)]
-        trials = {(run := replace(base, settings=usual | point)).key: (run, point) for point in reversed(points)}
-        cells += [Cell([run], {"trial": json.dumps(point)}) for run, point in reversed(trials.values())]
+        base, usual = study.runs(model, data, scoring=scoring)[0], study.configuration.untuned(model, data)
+        # The profile's own point and the one in use compete too, so tuning can only gain.
+        in_use = {name: base.settings[name] for name in differing(base.settings, usual)}
+        points = [{}, *trial_settings(model, study.options.trials), in_use]
+        trials: dict[tuple[str, str], Cell] = {}
+        for point in points:
+            run = replace(base, settings=usual | point, varied=tuple(point))
+            trials.setdefault(run.key, Cell([run], {"trial": json.dumps(point)}))
+        cells += trials.values()
     return cells
 
 
@@ -46,7 +52,8 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             done = [cell for cell in trials if cell.records and not cell.stale]
             best = max(done, key=lambda cell: cell.scores(VALIDATION_METRIC).mean(), default=None)
             rows += [metric_rows(study, cell, [VALIDATION_METRIC])[0] | {"chosen": cell is best} for cell in trials]
-            if best:
+            in_use = study.configuration.tuned(model, trials[0].runs[0].data, study.split)
+            if best and any(not differing(cell.runs[0].settings, in_use) for cell in done):
                 run, score, point = (
                     best.runs[0],
                     float(best.scores(VALIDATION_METRIC).mean()),
@@ -54,17 +61,24 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
                 )
                 subject = {"model": model.name, "dataset": dataset, "data": run.data.dataset.digest}
                 named = protocol_name(run.split, run.scoring)
-                choices.append(Choice(**subject, protocol=named, validation=score, trials=len(done), settings=point))
+                untuned = {name: digest(value) for name, value in study.configuration.untuned(model, run.data).items()}
+                choices.append(
+                    Choice(
+                        **subject, protocol=named, validation=score, trials=len(done), settings=point, profile=untuned
+                    )
+                )
                 words = ", ".join(f"{key} = {value}" for key, value in point.items()) or "the profile's settings"
                 table.rows.append(
                     [dataset, model.label + best.marks, words, f"{len(done)} of {len(trials)}", f"{score:.4f}"]
                 )
-    add_choices(study.output / "tuned.toml", choices, study.results / "locks" / "tuned")
+    study.configuration.add(choices)
     notes = [
         f"Profile {study.profile.name}.",
         *(f"{name}: {protocol(own)}." for name, own in by_dataset(cells).items()),
     ]
-    notes.append("Each model tries its grid and the profile's own point. Later runs use tuned.toml. † Not converged.")
+    notes.append(
+        "Each model tries its grid, the profile's point and the one in use. Later runs use tuned.toml. † Not converged."
+    )
     return Output(pd.DataFrame(rows), notes, table)
 
 

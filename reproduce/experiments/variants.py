@@ -17,7 +17,7 @@ GRAPHS: dict[GraphKind, str] = {"true": "true", "shuffled": "shuffled", "none": 
 
 
 def ablation_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
-    model, cells = model or study.focus, []
+    model, cells = model or study.lineup.focus, []
     if not model.ablations:
         raise NotApplicable(f"{model.name} declares no `ablations`.")
     for data in study.datasets:
@@ -35,7 +35,7 @@ def _ablation(study: Study, cells: list[Cell]) -> Output:
     shown = set(frame["variant"])
     meanings = [
         f"{name}: {', '.join(f'{key} = {value}' for key, value in changes.items())}"
-        for name, changes in study.focus.ablations.items()
+        for name, changes in study.lineup.focus.ablations.items()
         if any(variant.endswith(name) for variant in shown)
     ]
     notes = caption(study, cells, f"Variants: {'; '.join(meanings)}.", comparison_note("the full model"))
@@ -43,7 +43,7 @@ def _ablation(study: Study, cells: list[Cell]) -> Output:
 
 
 def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = None) -> list[Cell]:
-    model, only = model or study.focus, only or study.options.sweep
+    model, only = model or study.lineup.focus, only or study.options.sweep
     sweeps = {name: axes for name, axes in model.sweeps.items() if only in (None, name)}
     if not sweeps:
         known = f" named {only!r}. It has: {', '.join(model.sweeps)}" if model.sweeps else ""
@@ -52,7 +52,7 @@ def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = N
     for data, (name, axes) in product(study.datasets, sweeps.items()):
         for values in product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
-            cells.append(Cell(study.runs(model, data, budget | point), {"sweep": name, **_axis_tags(point)}))
+            cells.append(Cell(study.runs(model, data, point, budget), {"sweep": name, **_axis_tags(point)}))
     return cells
 
 
@@ -96,11 +96,11 @@ def _sweep(study: Study, cells: list[Cell]) -> Output:
 
 
 def _paper_sweep(name: str, study: Study) -> list[Cell]:
-    return sweep_cells(study, study.model("hakg"), name)
+    return sweep_cells(study, study.lineup.model("hakg"), name)
 
 
 def _control_cells(study: Study) -> list[Cell]:
-    models = [model for model in study.models if model.uses_graph]
+    models = [model for model in study.lineup.models if model.uses_graph]
     if not models:
         raise NotApplicable("None of these models declares uses_graph = True.")
     return [

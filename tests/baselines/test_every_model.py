@@ -11,7 +11,7 @@ from hakg import SplitSettings, TorchRecommender, Train, evaluate, fit, make_spl
 from hakg.data.planted import communities, private_directors
 from hakg.protocol.checks import check_adapter
 from hakg.training.loop import Loop
-from reproduce.adapters import BASELINES, HAKG_FILE, load_class, location
+from reproduce.adapter_files import BASELINES, HAKG_FILE, load_class, location
 from reproduce.profile import load_profile
 
 FILES = [HAKG_FILE, *(file for file in sorted(BASELINES.glob("*.py")) if not file.name.startswith("_"))]

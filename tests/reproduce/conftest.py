@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from hakg.data.planted import communities
-from reproduce.sources import ROOT
+from reproduce.adapter_files import ROOT
 
 MAIN = [sys.executable, "-c", "from reproduce.cli import main; main()"]
 COUNTING = """
@@ -84,6 +84,13 @@ class Workspace:
         out, err = process.communicate(timeout=300)
         assert (process.returncode != 0) == fails and "Traceback (most" not in err, out + err
         return err if fails else out
+
+    def comparison(self, *models):
+        return [
+            "reproduce",
+            "table-comparison",
+            *(word for model in ("mostpop", *models) for word in ("--model", model)),
+        ]
 
     def json(self, *arguments):
         return json.loads(self.hakg(*arguments, "--json"))

@@ -6,11 +6,11 @@ import pandas as pd
 import pytest
 
 from hakg import HakgError
-from reproduce.adapters import check_settings, load_class
+from reproduce.adapter_files import ROOT, load_class
 from reproduce.exchange import read_scores
 from reproduce.profile import BUILT_IN, load_profile
-from reproduce.sources import ROOT
 from reproduce.targets import TARGETS
+from reproduce.tasks.inspection import check_settings
 
 
 def test_help_imports_nothing_heavy():
@@ -108,14 +108,16 @@ def test_tuning_chooses_on_validation_and_later_runs_use_it(space):
     space.hakg("reproduce", "tune", "--model", "mostpop", "--model", "one.py")
     (choice,) = tomllib.loads((space.output / "tuned.toml").read_text())["tuned"]
     assert (choice["model"], choice["settings"], choice["trials"]) == ("one", {"power": 3}, 4)
-    assert all('"part": "validation"' in path.read_text() for path in space.folder.glob("results/runs/*/*/*.json"))
+    assert all(
+        '"part":"validation"' in path.read_text() for path in space.folder.glob("results/runs/*/*/*/score-*.json")
+    )
     later = space.json("run", "--model", "one.py")
     assert later["settings"] == {"power": 3} and "tuned" not in later["notes"]
     assert "tuned under another protocol" in space.json("run", "--model", "one.py", "--ratio", 0.8)["notes"]
 
 
 def test_scores_from_elsewhere_join_the_comparison(space):
-    space.hakg("export", "out")
+    assert "do not hide the test items" in space.hakg("export", "out")
     train, pairs = (pd.read_csv(space.folder / "out" / f"{name}.tsv", sep="\t") for name in ("train", "candidates"))
     assert list(pairs) == ["user", "item"] and len(pairs) == 144 * 101 and pairs.merge(train).empty
     scores = pairs.assign(score=pairs["item"].map(train["item"].value_counts()).fillna(0)).sample(

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from distributed import Client, LocalCluster
 
-from reproduce.sources import ROOT
+from reproduce.adapter_files import ROOT
 
 
 def until_go(space):
@@ -64,9 +64,30 @@ def test_runs_come_back_and_a_lost_workers_run_is_retried(space, cluster):
     assert process.wait(120) == 0, process.communicate()
     assert len(space.fits()) == 3
     assert space.csv("table-comparison")["value"].notna().all()
-    (weights,) = space.folder.glob("results/runs/bprmf/*/weights.safetensors")
-    assert json.loads(next(weights.parent.glob("*.json")).read_text())["environment"]["threads"] == 1
+    (weights,) = space.folder.glob("results/runs/bprmf/*/*/weights.safetensors")
+    assert json.loads(next(weights.parent.glob("score-*.json")).read_text())["environment"]["threads"] == 1
     assert not list((space.folder / "second").iterdir())
+
+
+def test_late_workers_share_the_runs_and_a_warm_one_runs_the_edited_code(space, cluster):
+    address, add_worker = cluster
+    models = [space.adapter(f"m{k}.py", extra=until_go(space)) for k in range(2)]
+    command = [*space.comparison(*models), "--scheduler", address]
+    process = space.start(*command)
+    assert "has no workers" in process.stderr.readline()
+    for name in ("first", "second"):
+        add_worker(space.folder / name)
+    deadline = time.monotonic() + 40
+    while len(space.log.read_text().split()) < 2:  # neither run can end yet, so each has a worker of its own
+        assert process.poll() is None and time.monotonic() < deadline
+        time.sleep(0.02)
+    (space.folder / "go").touch()
+    assert process.wait(120) == 0, process.communicate()
+
+    for model in models:
+        space.adapter(model, extra="train.matrix.data[:] = 0")
+    space.hakg(*command)
+    assert space.csv("table-comparison").query("metric == 'hit@10'")["value"].max() < 0.2
 
 
 def test_a_worker_with_different_code_is_refused(space, cluster):
@@ -86,6 +107,6 @@ def test_without_a_scheduler_nothing_listens(space):
         assert process.poll() is None
         time.sleep(0.02)
     family = [parent := psutil.Process(process.pid), *parent.children(recursive=True)]
-    assert len(family) == 2 and not [socket for each in family for socket in each.net_connections("inet")]
+    assert len(family) == 3 and not [socket for each in family for socket in each.net_connections("inet")]
     (space.folder / "go").touch()
     assert process.wait(60) == 0

@@ -14,15 +14,16 @@ from figures import page, style
 from hakg.data.planted import communities
 from hakg.protocol.recommender import Epoch, FitLog
 from hakg.protocol.statistics import Estimate, holm, p_value
-from reproduce import targets
+from reproduce import outputs, targets
 from reproduce.adapters import Adapter
 from reproduce.catalogue import PAPER_ORDER
 from reproduce.experiments.cells import with_records
 from reproduce.experiments.verdicts import Evidence, overall
+from reproduce.options import Options
 from reproduce.profile import load_profile
 from reproduce.records import Record
 from reproduce.runs import Data
-from reproduce.study import Options, Study
+from reproduce.study import Study
 
 ODD = "a_b & 50% $x$ <i>"
 USERS = 400
@@ -54,7 +55,7 @@ def made_up(run):
     log = FitLog(epochs, 2, name != "fmg", seconds={"setup": 1.5}) if run.model.on_shared_loop else FitLog()
     environment = {"date": "2027", "threads": 1}
     return Record(
-        run.data.dataset.name, run.training, run.measurement, log, result, {"training": 7, "task": 2}, environment
+        run.data.name, run.training, run.measurement, log, result, {"training": 7, "task": 2}, environment, {}
     )
 
 
@@ -67,9 +68,9 @@ def installed(tmp_path_factory):
 
 def new_study(folder, installed, datasets=1, filled=True, **options):
     study = Study(Options(profile="paper", results=folder, **options))
-    study.models, study.machine = installed, "A machine, 2 threads"
+    study.lineup.models, study.machine = installed, "A machine, 2 threads"
     names = ["mi-1m", "last-fm", "a $folder$ with a name that is far too long for any panel"][:datasets]
-    study.datasets = [Data(replace(communities(seed=seed), name=name)) for seed, name in enumerate(names)]
+    study.datasets = [Data(replace(communities(seed=seed), name=name), name) for seed, name in enumerate(names)]
     runs = {run.key: run for cells in targets.needed(study, "all").values() for cell in cells for run in cell.runs}
     study.store.get = {run.key: made_up(run) for run in runs.values() if filled}.get
     study.store.get = lambda run, records=study.store.get: records(run.key)
@@ -93,14 +94,14 @@ def three(tmp_path_factory, installed):
 
 def hits(study, model, **fields):
     """Seeds x users, straight from the ranks."""
-    runs = study.runs(study.model(model), study.datasets[0], **fields)
+    runs = study.runs(study.lineup.model(model), study.datasets[0], **fields)
     return np.array([study.store.get(run).result["above"] for run in runs]) < 10
 
 
 def test_the_comparison_table(one):
     found = output(one, "table-comparison")
     rows = found.data.query("metric == 'hit@10'").set_index("model")
-    ours, rivals = hits(one, "hakg"), [model.name for model in one.models[1:]]
+    ours, rivals = hits(one, "hakg"), [model.name for model in one.lineup.models[1:]]
     for name in rivals:
         theirs = hits(one, name)
         expected = theirs.mean(), theirs.mean(1).std(ddof=1), ours.mean() / theirs.mean() - 1
@@ -144,7 +145,7 @@ def test_sweeps_and_ablations_cover_the_papers_ranges_and_share_runs(one):
         name: len(targets.TARGETS[name].cells(one)) for name in ("fig8", "fig9", "fig10", "fig11", "table4-ablation")
     }
     assert list(sizes.values()) == [6, 4, 10, 25, 8]
-    main = one.runs(one.focus, one.datasets[0])[0].key
+    main = one.runs(one.lineup.focus, one.datasets[0])[0].key
     assert all(main in {cell.runs[0].key for cell in targets.TARGETS[name].cells(one)} for name in sizes)
 
 
@@ -204,7 +205,7 @@ def test_a_model_keeps_its_look_and_no_two_share_one(one):
 @pytest.mark.skipif(not shutil.which("pdffonts"), reason="needs pdffonts")
 def test_fonts_are_embedded(one):
     fonts = subprocess.check_output(
-        ["pdffonts", targets.write(one, "fig6", output(one, "fig6"))[0]], text=True
+        ["pdffonts", outputs.write(one, "fig6", "", output(one, "fig6"), [])[0]], text=True
     ).splitlines()[2:]
     assert fonts and all("TrueType" in line and line.split()[-5] == "yes" for line in fonts)
 
@@ -222,5 +223,7 @@ def test_with_no_runs_at_hand_everything_is_drawn_with_gaps(tmp_path, installed)
 def test_a_warm_start_on_some_datasets_only_is_named_so(tmp_path, installed):
     study = new_study(tmp_path, installed, datasets=2, filled=False)
     warm = {"warm_start": True}
-    study.profile = study.profile.model_copy(update={"settings": {"kgat": warm}, "on": {"mi-1m": {"cke": warm}}})
+    study.configuration.profile = study.profile.model_copy(
+        update={"settings": {"kgat": warm}, "on": {"mi-1m": {"cke": warm}}}
+    )
     assert "Warm start from an SVD: CKE (not on last-fm), KGAT." in output(study, "fig4").notes

@@ -5,8 +5,7 @@ import re
 import pytest
 
 from hakg.protocol.checks import check_adapter
-from reproduce.adapters import load_class
-from reproduce.sources import ROOT
+from reproduce.adapter_files import ROOT, load_class
 from reproduce.starter import write_starter
 
 GUIDE = (ROOT / "docs" / "adding-a-baseline.md").read_text()
@@ -50,9 +49,9 @@ def test_a_file_in_baselines_gets_its_comparison_ablation_and_sweep(space):
     }
     (space.folder / "baselines" / "faulty.py").unlink()
 
-    records = set(space.folder.glob("results/runs/*/*/*.json"))
+    records = set(space.folder.glob("results/runs/*/*/*/score-*.json"))
     picture, style = (space.output / "fig-sweep.png").read_bytes(), space.folder / "figures" / "style.py"
     style.write_text(style.read_text().replace("FOCUS_WIDTH = 1.9", "FOCUS_WIDTH = 4"))
     space.hakg("reproduce", "fig-sweep", "--focus", "relnet", "--seeds", 2)
-    assert set(space.folder.glob("results/runs/*/*/*.json")) == records
+    assert set(space.folder.glob("results/runs/*/*/*/score-*.json")) == records
     assert (space.output / "fig-sweep.png").read_bytes() != picture

@@ -1,9 +1,11 @@
 """The store and the runner, through the command."""
 
+import errno
 import json
 import shutil
 import signal
 import time
+from contextlib import ExitStack
 from types import SimpleNamespace
 
 import psutil
@@ -11,24 +13,16 @@ import pytest
 
 from hakg import HakgError
 from reproduce.execution.display import Pace
+from reproduce.execution.locks import try_lock
+from reproduce.execution.machine import resolve_device
 from reproduce.execution.runner import Runner
 from reproduce.records import read_record
 
 SLOW = ("--set", "max_epochs=400", "--set", "patience=400", "--device", "cpu")
 
 
-def comparison(*models):
-    return [
-        "reproduce",
-        "table-comparison",
-        "--model",
-        "mostpop",
-        *(word for model in models for word in ("--model", model)),
-    ]
-
-
 def test_only_what_changed_is_run_again_and_nothing_is_deleted(space):
-    command = comparison(space.adapter("one.py"), space.adapter("two.py"))
+    command = space.comparison(space.adapter("one.py"), space.adapter("two.py"))
     space.hakg(*command)
     assert space.fits() == ["one", "two"]
     space.hakg(*command)
@@ -44,7 +38,7 @@ def test_only_what_changed_is_run_again_and_nothing_is_deleted(space):
     space.add_data("shop", seed=1)
     space.hakg(*command)
     assert space.fits() == ["one", "two"]
-    assert len(list(space.folder.glob("results/runs/two/*/score-*.json"))) == 3
+    assert len(list(space.folder.glob("results/runs/two/*/*/score-*.json"))) == 3
 
 
 def test_failures_are_named_and_lose_nothing_else(space):
@@ -54,7 +48,9 @@ def test_failures_are_named_and_lose_nothing_else(space):
         space.adapter("raises.py", extra="1 / 0"),
         space.adapter("dies.py", extra="import os; os.kill(os.getpid(), 9)"),
     ]
-    errors = space.hakg(*comparison(*models, "unparsable.py", "unimportable.py", space.adapter("fine.py")), fails=True)
+    errors = space.hakg(
+        *space.comparison(*models, "unparsable.py", "unimportable.py", space.adapter("fine.py")), fails=True
+    )
     assert "raises on shop failed: ZeroDivisionError: division by zero (raises.py, line 15)" in errors
     assert "dies on shop failed: its process was killed" in errors
     assert "unparsable.py: SyntaxError" in errors and "unimportable.py: ModuleNotFoundError" in errors
@@ -64,14 +60,14 @@ def test_failures_are_named_and_lose_nothing_else(space):
 @pytest.mark.parametrize("kill", [signal.SIGINT, signal.SIGKILL])
 def test_after_an_interruption_the_same_command_goes_on_to_the_same_result(space, kill):
     process = space.start("run", "--model", "bprmf", *SLOW)
-    while not list(space.folder.glob("results/runs/*/*/checkpoint.safetensors")):
+    while not list(space.folder.glob("results/runs/*/*/*/checkpoint.safetensors")):
         assert process.poll() is None
         time.sleep(0.01)
-    workers = psutil.Process(process.pid).children()
+    workers = psutil.Process(process.pid).children(recursive=True)
     process.send_signal(kill)
     assert "Traceback" not in process.communicate(timeout=20)[1] and process.returncode != 0
     assert all(worker.status() == psutil.STATUS_ZOMBIE for worker in psutil.wait_procs(workers, timeout=2)[1])
-    assert not list(space.folder.glob("results/runs/*/*/*.json"))
+    assert not list(space.folder.glob("results/runs/*/*/*/score-*.json"))
 
     resumed = space.json("run", "--model", "bprmf", *SLOW)
     whole = space.json("run", "--model", "bprmf", *SLOW, "--results", "other")
@@ -89,7 +85,7 @@ def test_another_protocol_reuses_the_weights(space):
 
 def test_two_commands_at_once_share_the_work(space):
     models = [space.adapter(f"m{k}.py", extra="import time; time.sleep(0.5)") for k in range(4)]
-    processes = [space.start(*comparison(*models)) for _ in range(2)]
+    processes = [space.start(*space.comparison(*models)) for _ in range(2)]
     assert [process.wait(120) for process in processes] == [0, 0]
     assert space.fits() == ["m0", "m1", "m2", "m3"]
 
@@ -109,7 +105,7 @@ def test_a_timed_run_never_overlaps_another(space):
         "--model",
         space.adapter("timed.py", extra=note),
     )
-    space.hakg(*comparison(*others))
+    space.hakg(*space.comparison(*others))
     assert timing.wait(120) == 0
     spans = [(name, float(start), float(end)) for name, start, end in map(str.split, (space.folder / "spans").open())]
     timed, rest = ([span for span in spans if (span[0] == "timed") == wanted] for wanted in (True, False))
@@ -123,7 +119,7 @@ def test_a_timed_run_keeps_its_peak_memory_through_an_interruption(space):
     command = ["reproduce", "table3-timing", "--device", "cpu", "--model", "mostpop"]
     command += ["--model", space.adapter("big.py", extra=extra)]
     space.hakg(*command, fails=True)
-    (readings,) = space.folder.glob("results/runs/big/*/readings.json")
+    (readings,) = space.folder.glob("results/runs/big/*/*/readings.json")
     readings.write_text(json.dumps(json.loads(readings.read_text()) | {"disturbed": False}))
     space.hakg(*command)
     assert space.csv("table3-timing").set_index("model").at["big", "peak_memory_gb"] > 2
@@ -142,8 +138,8 @@ def test_captions_say_where_the_settings_were_tuned(space):
 @pytest.mark.parametrize(("gpu_gib", "expected"), [(0, (16, 1)), (4, (1, 16)), (12, (2, 8)), (80, (4, 4))])
 def test_trainings_share_a_gpu_as_its_memory_allows(gpu_gib, expected, monkeypatch):
     monkeypatch.setattr("reproduce.execution.machine.cores", lambda: list(range(16)))
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=2**37))
-    worker = SimpleNamespace(call=lambda *_: gpu_gib * 2**30)
+    monkeypatch.setattr("hakg.support.limits.available_memory", lambda: 2**37)
+    worker = SimpleNamespace(call=lambda *_, **__: gpu_gib * 2**30)
     assert Runner(None, None, worker, "cuda").layout([None] * 30) == expected
 
 
@@ -155,7 +151,7 @@ def test_time_left_is_not_thrown_by_a_pause_or_a_moving_total():
 
 
 def test_a_copied_results_folder_redraws_without_training(space, tmp_path_factory):
-    command = comparison(space.adapter("one.py"))
+    command = space.comparison(space.adapter("one.py"))
     space.hakg(*command)
     before = space.csv("table-comparison")
     shutil.copytree(space.folder, moved := tmp_path_factory.mktemp("elsewhere") / "copy")
@@ -171,8 +167,8 @@ def test_a_damaged_record_is_kept_and_redone_and_a_newer_one_is_refused(space):
     path.write_text(path.read_text()[:100])
     space.hakg("run", "--model", "one.py")
     assert space.fits() == ["one", "one"] and path.with_suffix(".damaged").exists()
-    path.write_text(json.dumps(whole | {"format": 2}))
-    with pytest.raises(HakgError, match="format 2"):
+    path.write_text(json.dumps(whole | {"format": 3}))
+    with pytest.raises(HakgError, match="format 3"):
         read_record(path)
 
 
@@ -192,3 +188,63 @@ def test_a_record_of_format_1_opens_whole(tmp_path):
     (tmp_path / "record.json").write_text(json.dumps(stored))
     record = read_record(tmp_path / "record.json")
     assert record.ranks.mean("hit@10") == 0.75 and json.loads(record.to_bytes()) == stored
+
+
+def test_an_adapters_children_end_with_it_and_hang_nothing(space):
+    forked = "import multiprocessing as m, subprocess as s, time; m.Process(target=time.sleep, args=[900]).start()"
+    detached = "print(s.Popen(['sleep', '900'], start_new_session=True).pid, file=open('pids', 'a'), flush=True)"
+    space.adapter("stays.py", extra=f"{forked}; {detached}")
+    space.adapter("dies.py", extra=f"{forked}; {detached}; __import__('os')._exit(3)")
+    assert "dies on shop failed: its process crashed (code 3)" in space.hakg(
+        *space.comparison("stays.py", "dies.py"), fails=True
+    )
+    left = [
+        psutil.Process(int(pid)) for pid in (space.folder / "pids").read_text().split() if psutil.pid_exists(int(pid))
+    ]
+    assert space.fits() == ["dies", "stays"] and all(each.status() == psutil.STATUS_ZOMBIE for each in left)
+
+
+def test_cut_files_cost_at_most_a_training(space):
+    command = ["reproduce", "fig4", "--model", "mostpop", "--model", space.adapter("one.py")]
+    space.hakg(*command)
+    expected = space.csv("fig4")
+    for pattern, kept in (
+        ("cache/adapters/*", 9),
+        ("cache/drawn/*/*", 3),
+        ("runs/*/*/threads", 0),
+        ("runs/one/*/1/inputs.*", 9),
+    ):
+        for file in (space.folder / "results").glob(pattern):
+            file.write_bytes(file.read_bytes()[:kept])
+    space.hakg(*command)
+    assert space.fits() == ["one", "one"] and space.csv("fig4").equals(expected)
+
+
+def test_a_file_system_without_locks_is_refused(tmp_path, monkeypatch):
+    def flock(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", flock)
+    with pytest.raises(HakgError, match="cannot hold locks"), ExitStack() as stack:
+        try_lock(stack, tmp_path / "lock")
+
+
+def test_a_gpu_that_torch_cannot_run_on_is_not_taken(monkeypatch, capsys):
+    def no_kernels(*_, **__):
+        raise RuntimeError("CUDA error: no kernel image is available\nMore advice")
+
+    monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
+    monkeypatch.setattr("torch.ones", no_kernels)
+    assert resolve_device("auto") == "cpu" and "no kernel image" in capsys.readouterr().err
+    with pytest.raises(HakgError, match="cannot run on cuda: CUDA error"):
+        resolve_device("cuda")
+
+
+def test_an_output_says_when_its_runs_mix_libraries(space):
+    command = space.comparison(space.adapter("one.py"))
+    assert " mix " not in space.hakg(*command)
+    (path,) = space.folder.glob("results/runs/one/*/*/score-*.json")
+    record = json.loads(path.read_text())
+    record["environment"]["versions"]["numpy"] = "1.0"
+    path.write_text(json.dumps(record))
+    assert "These runs mix numpy 1.0 and 2." in " ".join(space.hakg(*command).split())

@@ -35,4 +35,9 @@ def were_disturbed(folder: Path) -> bool:
 
 
 def _kept(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / FILE).read_bytes()) if (folder / FILE).exists() else {}
+    try:
+        return json.loads((folder / FILE).read_bytes())
+    except FileNotFoundError:
+        return {}
+    except ValueError:  # nothing vouches for the epochs so far
+        return {"disturbed": True}

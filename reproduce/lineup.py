@@ -1,0 +1,60 @@
+"""Which models a command compares, and which of them is in focus."""
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import cached_property
+
+from hakg.support.errors import HakgError
+from reproduce.adapter_files import BASELINES
+from reproduce.adapters import Adapter
+from reproduce.catalogue import Catalogue, display_order
+from reproduce.options import Options
+from reproduce.profile import Profile
+
+
+class Lineup:
+    def __init__(
+        self, options: Options, profile: Profile, catalogue: Catalogue, has_scores: Callable[[Adapter], bool]
+    ) -> None:
+        self.options, self.profile, self.catalogue, self.has_scores = options, profile, catalogue, has_scores
+        # Files named by path alone join the profile's models instead of replacing them.
+        self.named = options.models if any(not model.endswith(".py") for model in options.models) else profile.models
+
+    @cached_property
+    def models(self) -> list[Adapter]:
+        wanted = [*self.named, *(model for model in self.options.models if model.endswith(".py"))]
+        found = [adapter for model in wanted if (adapter := self.catalogue.find_unless_broken(model))]
+        if not self.named:
+            found += [*self.catalogue.installed, *filter(self.has_scores, self.catalogue.imported)]
+        if not found:
+            raise HakgError("\n".join(self.catalogue.broken.values()))
+        if self.options.focus and self.options.focus not in {model.name for model in found}:
+            found.append(self.catalogue.find(self.options.focus))
+        by_name = {model.name: model for model in found}
+        for model in found:
+            if by_name[model.name].file != model.file:
+                files = (each.file or "imported scores" for each in (model, by_name[model.name]))
+                raise HakgError(f"{' and '.join(files)} both use the name {model.name!r}.")
+        self._refuse_misspelt_settings(list(by_name))
+        return sorted(by_name.values(), key=display_order)
+
+    @cached_property
+    def focus(self) -> Adapter:
+        return self.model(self.options.focus or "hakg")
+
+    def model(self, name: str) -> Adapter:
+        return next((model for model in self.models if model.name == name), None) or self.catalogue.find(name)
+
+    def among(self, *usual: str, added: bool = False) -> list[Adapter]:
+        """For a target that shows a few models: those that were named, else its usual ones and the focus."""
+        wanted = {*usual, self.focus.name}
+        return [
+            model
+            for model in self.models
+            if model.file and (self.named or model.name in wanted or (added and model.role == "added"))
+        ]
+
+    def _refuse_misspelt_settings(self, names: list[str]) -> None:
+        for name in set(self.profile.settings).union(*self.profile.on.values()) - {*names, "hakg"}:
+            if (close := get_close_matches(name.lower(), names, 1, 0.75)) and not (BASELINES / f"{name}.py").exists():
+                raise HakgError(f"The profile has settings for {name!r}, which is no model. Did you mean {close[0]!r}?")
