@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from hakg.data.dataset import ITEM
+from hakg.data.dataset import ITEM, Knowledge
 from hakg.support.arrays import Ints
 
 if TYPE_CHECKING:
@@ -14,8 +14,6 @@ if TYPE_CHECKING:
 def data_card(split: "Split") -> dict[str, Any]:
     dataset, graph = split.dataset, split.dataset.knowledge
     evaluated = split.evaluated_users()
-    linked = np.zeros(len(graph.node_types), bool)
-    linked[graph.heads] = linked[graph.tails] = True
     return {
         "name": dataset.name,
         "users": dataset.n_users,
@@ -25,8 +23,10 @@ def data_card(split: "Split") -> dict[str, Any]:
         "triples": len(graph.heads),
         "types": _counts(graph.type_names, graph.node_types),
         "relations": _counts(graph.relation_names, graph.relations),
-        "items_with_links": int(linked[graph.node_types == ITEM].sum()),
+        "items_with_links": _items_with_links(graph),
+        **coverage(split),
         "set_aside": dict(dataset.provenance.set_aside),
+        "assumed": " ".join(dataset.provenance.assumed) or "nothing",
         "users_evaluated": len(evaluated),
         "users_not_evaluated": dataset.n_users - len(evaluated),
         "users_short_of_negatives": _short_of_negatives(split, evaluated),
@@ -37,6 +37,22 @@ def data_card(split: "Split") -> dict[str, Any]:
         "source": dataset.provenance.source,
         "terms": dataset.provenance.terms,
     }
+
+
+def coverage(split: "Split") -> dict[str, Any]:
+    """How much of the catalogue the graph reaches, and how many tested users and items no training pair names."""
+    tested_items = split.test.getnnz(axis=0) > 0
+    return {
+        "items_with_links_share": _items_with_links(split.dataset.knowledge) / split.dataset.n_items,
+        "test_users_without_training": int((split.train.getnnz(axis=1)[split.evaluated_users()] == 0).sum()),
+        "test_items_without_training": int((split.train.getnnz(axis=0)[tested_items] == 0).sum()),
+    }
+
+
+def _items_with_links(graph: Knowledge) -> int:
+    linked = np.zeros(len(graph.node_types), bool)
+    linked[graph.heads] = linked[graph.tails] = True
+    return int(linked[graph.node_types == ITEM].sum())
 
 
 def _counts(names: tuple[str, ...], codes: Ints) -> dict[str, int]:

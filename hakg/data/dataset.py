@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from hakg.support.arrays import Ints, Texts
+from hakg.support.arrays import Floats, Ints, Texts
 
 USER, ITEM = 0, 1  # node types; each kind of attribute follows
 TRAIN, VALIDATION, TEST = 0, 1, 2
@@ -24,6 +24,8 @@ class Knowledge:
     relation_names: tuple[str, ...]
     node_types: Ints  # one per node, users and items included
     type_names: tuple[str, ...]  # starts with "user", "item"
+    node_ids: Texts | None = None  # one per node, as the files spell it
+    node_names: Texts | None = None  # one per node; "" where the files give none
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,7 @@ class GivenSplit:
 
     parts: Ints  # TRAIN, VALIDATION or TEST for each interaction
     negatives: sparse.csr_matrix | None = None  # users x items, sorted indices: fixed test negatives
+    repeated: sparse.csr_matrix | None = None  # likewise: test pairs that the training part holds too, and keeps
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Provenance:
     source: str = ""
     terms: str = ""
     set_aside: dict[str, int] = field(default_factory=dict)  # rows merged or dropped, by reason
+    assumed: tuple[str, ...] = ()  # a sentence for each choice that the files left open
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,10 +56,13 @@ class Dataset:
     item_ids: Texts
     users: Ints
     items: Ints
-    times: Ints | None  # only their order matters
+    times: Ints | None  # dense ranks: only their order matters
     knowledge: Knowledge
     given_split: GivenSplit | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    seconds: Floats | None = None  # since the epoch, or the files' own numbers where those are mere counters
+    ratings: Floats | None = None
+    title: str = ""  # for figures
 
     @property
     def n_users(self) -> int:
@@ -75,6 +82,8 @@ class Dataset:
             arrays.append(given.parts)
             if given.negatives is not None:
                 arrays += [given.negatives.indptr, given.negatives.indices]
+            if given.repeated is not None:  # the None keeps these from passing for negatives
+                arrays += [None, given.repeated.indptr, given.repeated.indices]
         digest = hashlib.sha256(json.dumps([names, [None if a is None else len(a) for a in arrays]]).encode())
         for array in arrays:
             if array is not None:

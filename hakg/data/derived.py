@@ -1,6 +1,7 @@
 """Datasets made from another: a share of its users, or its graph shuffled or removed."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -21,19 +22,25 @@ def user_share(dataset: Dataset, share: float, seed: int = 0) -> Dataset:
     numbers = (np.cumsum(nodes) - 1).astype(np.int32)
     links = nodes[graph.heads] & nodes[graph.tails]
     if given is not None:
-        given = GivenSplit(given.parts[rows], None if given.negatives is None else given.negatives[kept])
+        repeated = _rows(given.repeated, kept)
+        repeated = repeated if repeated is not None and repeated.nnz else None
+        given = GivenSplit(given.parts[rows], _rows(given.negatives, kept), repeated)
     return replace(
         dataset,
         user_ids=dataset.user_ids[kept],
         users=numbers[dataset.users[rows]],
         items=dataset.items[rows],
-        times=None if dataset.times is None else dataset.times[rows],
+        times=_rows(dataset.times, rows),
+        seconds=_rows(dataset.seconds, rows),
+        ratings=_rows(dataset.ratings, rows),
         knowledge=replace(
             graph,
             heads=numbers[graph.heads[links]],
             relations=graph.relations[links],
             tails=numbers[graph.tails[links]],
             node_types=graph.node_types[nodes],
+            node_ids=_rows(graph.node_ids, nodes),
+            node_names=_rows(graph.node_names, nodes),
         ),
         given_split=given,
     )
@@ -43,7 +50,9 @@ def without_attributes(dataset: Dataset) -> Dataset:
     """Only the interactions: no triples and no attribute nodes."""
     none = np.zeros(0, np.int32)
     node_types = np.repeat([USER, ITEM], [dataset.n_users, dataset.n_items])
-    return replace(dataset, knowledge=Knowledge(none, none, none, (), node_types, ("user", "item")))
+    graph, nodes = dataset.knowledge, slice(len(node_types))
+    ids, names = _rows(graph.node_ids, nodes), _rows(graph.node_names, nodes)
+    return replace(dataset, knowledge=Knowledge(none, none, none, (), node_types, ("user", "item"), ids, names))
 
 
 def shuffled_graph(dataset: Dataset, seed: int = 0) -> Dataset:
@@ -64,6 +73,10 @@ def shuffled_graph(dataset: Dataset, seed: int = 0) -> Dataset:
     order = np.lexsort((tails, graph.relations, graph.heads))
     shuffled = replace(graph, heads=graph.heads[order], relations=graph.relations[order], tails=tails[order])
     return replace(dataset, knowledge=shuffled)
+
+
+def _rows(values: Any, kept: np.ndarray | slice) -> Any:
+    return None if values is None else values[kept]
 
 
 def _swapped_tails(heads: Ints, tails: Ints, barred: Ints, rng: np.random.Generator) -> Ints:

@@ -6,6 +6,7 @@ from hakg.data.dataset import ITEM, USER, Dataset, Knowledge
 from hakg.support.arrays import Ints, Texts
 
 ATTRIBUTE = 2
+FIRST_DAY, DAY = 1_704_067_200.0, 86_400.0  # 1 January 2024; each user takes one item a day
 
 
 def communities(groups: int = 12, users_each: int = 12, items_each: int = 12, seed: int = 0) -> Dataset:
@@ -32,7 +33,9 @@ def private_directors(n_users: int = 150, items_each: int = 8) -> Dataset:
 def _dataset(name: str, histories: Ints, n_items: int, linked: Ints, attributes: Ints, kind: str) -> Dataset:
     """`histories` has a row of items for each user, oldest first."""
     n_users, length = histories.shape
-    times = np.argsort(histories, axis=1)
+    times = np.argsort(histories, axis=1).ravel()
+    user_ids, item_ids = _ids("u", n_users), _ids("i", n_items)
+    node_ids = np.concatenate([user_ids, item_ids, _ids(kind, attributes.max() + 1)])
     knowledge = Knowledge(
         heads=n_users + linked,
         relations=np.zeros(len(linked), np.int32),
@@ -40,9 +43,11 @@ def _dataset(name: str, histories: Ints, n_items: int, linked: Ints, attributes:
         relation_names=(kind,),
         node_types=np.repeat([USER, ITEM, ATTRIBUTE], [n_users, n_items, attributes.max() + 1]),
         type_names=("user", "item", kind),
+        node_ids=node_ids,
+        node_names=np.full(len(node_ids), "", object),
     )
     users, items = np.repeat(np.arange(n_users), length), np.sort(histories, axis=1).ravel()
-    return Dataset(name, _ids("u", n_users), _ids("i", n_items), users, items, times.ravel(), knowledge)
+    return Dataset(name, user_ids, item_ids, users, items, times, knowledge, seconds=FIRST_DAY + DAY * times)
 
 
 def _ids(prefix: str, count: int) -> Texts:
