@@ -1,45 +1,44 @@
-"""Loading a dataset by name, or from a folder whose file names tell its format."""
+"""Loading a dataset by name, or from a folder, a zip or a single file."""
 
 import os.path
 from pathlib import Path
 
 from hakg.data.dataset import Dataset
 from hakg.data.reading.assembly import assemble
-from hakg.data.reading.folders import find_all
-from hakg.data.reading.formats import kgat, kgcn, movielens, native, ncf, recbole
 from hakg.data.reading.named import NAMED, fetch
+from hakg.data.reading.pairs import Filters
+from hakg.data.reading.sources import read_source
 from hakg.support.errors import HakgError
 
-# Each format's telling files and its reader. The first that fits is used.
-FORMATS = {
-    "CSV": (native.INTERACTION_FILES, native.read),
-    "RecBole": (("*.inter",), recbole.read),
-    "KGCN": (("ratings_final.txt",), kgcn.read),
-    "KGAT": (("train.txt",), kgat.read),
-    "NCF": (("*.train.rating",), ncf.read),
-    "MovieLens": (movielens.RATING_FILES, movielens.read),
-}
 
+def load_dataset(source: str | Path, min_rating: float | None = None, core: int | None = None) -> Dataset:
+    """A name is never taken for a folder: write `./yelp`, or pass a Path, for a folder that has such a name.
 
-def load_dataset(source: str | Path) -> Dataset:
-    """A name is never taken for a folder: write `./yelp`, or pass a Path, for a folder that has such a name."""
+    `min_rating` keeps the pairs rated that or higher. `core` then keeps users and items with that many pairs.
+    """
+    filters = Filters(min_rating, core)
     if isinstance(source, str) and source in NAMED:
         named = NAMED[source]
-        return assemble(named.read(fetch(source)), source, named.source, named.terms)
-    folder = _folder(source)
-    for kind, (patterns, read) in FORMATS.items():
-        if find_all(folder, *patterns):
-            terms = "Those under which its files were obtained."
-            return assemble(read(folder), folder.resolve().name, f"{kind} files in {folder}", terms)
-    expected = "; ".join(f"{' or '.join(patterns)} ({kind})" for kind, (patterns, _) in FORMATS.items())
-    raise HakgError(f"{folder} holds no dataset. Looked for {expected}.")
+        return assemble(named.read(fetch(source)), source, filters, named.source, named.terms)
+    path = _path(source)
+    raw, kind = read_source(path)
+    return assemble(raw, _name(path), filters, f"{kind} files in {path}", "Those under which its files were obtained.")
 
 
-def _folder(source: str | Path) -> Path:
+def _path(source: str | Path) -> Path:
     """Through os.path, as pathlib raises on an unknown ~user or a name that is too long."""
     path = os.path.expanduser(source)  # noqa: PTH111
-    if os.path.isfile(path):  # noqa: PTH113
-        raise HakgError(f"{path} is a file. Give its folder, and name a log in our own format interactions.csv.")
-    if not os.path.isdir(path):  # noqa: PTH112
-        raise HakgError(f"{path!r} is neither a folder nor a dataset's name ({', '.join(NAMED)}).")
+    if not os.path.exists(path):  # noqa: PTH110
+        raise HakgError(f"{path!r} is not a folder, a file or a dataset's name ({', '.join(NAMED)}).")
     return Path(path)
+
+
+def _name(path: Path) -> str:
+    """Never a named dataset's, as settings are chosen by name."""
+    if path.is_dir():
+        name = path.resolve().name
+    elif path.suffix.lower() == ".toml":
+        name = path.parent.resolve().name
+    else:
+        name = Path(path.stem).stem if path.suffix.lower() in (".gz", ".zip") else path.stem
+    return f"{name} (folder)" if name in NAMED else name

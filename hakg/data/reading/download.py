@@ -1,8 +1,9 @@
-"""The download cache: files are fetched once and checked by SHA-256 at every use."""
+"""The download cache: files are fetched once and checked at every use."""
 
 import csv
 import hashlib
 import os
+import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,12 +11,13 @@ from hakg.support.errors import HakgError
 
 MANIFEST = Path(__file__).with_name("manifest.tsv")
 RETRIES = 3
+GIT_BLOB = "git-blob-sha1:"  # marks a checksum that is not a SHA-256
 
 
 @dataclass(frozen=True)
 class RemoteFile:
     file: str  # relative to the cache
-    sha256: str
+    checksum: str
     url: str
 
 
@@ -32,11 +34,13 @@ def remote_files(name: str) -> list[RemoteFile]:
 def cached_folder(name: str) -> Path:
     """A named dataset's folder, after downloading whatever is missing or damaged. A complete one is only read."""
     cache = cache_folder()
-    wanted = [remote for remote in remote_files(name) if not _is_intact(cache / remote.file, remote.sha256)]
+    wanted = [remote for remote in remote_files(name) if not _is_intact(cache / remote.file, remote.checksum)]
     for done, remote in enumerate(wanted):
         if cause := _download(remote, cache / remote.file):
             listing = "".join(f"\n  {left.url}\n    as {(cache / left.file).absolute()}" for left in wanted[done:])
-            damaged = " The copy in the cache has the wrong SHA-256." if os.access(cache / remote.file, os.R_OK) else ""
+            damaged = (
+                " The copy in the cache has the wrong checksum." if os.access(cache / remote.file, os.R_OK) else ""
+            )
             raise HakgError(
                 f"Could not download {remote.file}: {cause}.{damaged} Try again, run `make fetch` on a machine with "
                 f"a network and point HAKG_DATA at its cache, or save these files yourself:{listing}"
@@ -44,10 +48,11 @@ def cached_folder(name: str) -> Path:
     return cache / name
 
 
-def _is_intact(path: Path, sha256: str) -> bool:
+def _is_intact(path: Path, checksum: str) -> bool:
     try:
+        digest = hashlib.sha1(b"blob %d\0" % path.stat().st_size) if checksum.startswith(GIT_BLOB) else hashlib.sha256()
         with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+            return hashlib.file_digest(file, lambda: digest).hexdigest() == checksum.removeprefix(GIT_BLOB)
     except OSError:
         return False
 
@@ -57,11 +62,17 @@ def _download(remote: RemoteFile, path: Path) -> str | None:
     import pooch
     from requests import exceptions
 
+    def checked(url: str, temporary: str, cache: pooch.Pooch) -> None:
+        """Pooch does not know git's hash, but it retries on a ValueError."""
+        pooch.HTTPDownloader(progressbar=True)(url, temporary, cache)
+        if not _is_intact(Path(temporary), remote.checksum):
+            raise ValueError
+
     try:
-        cache = pooch.Pooch(
-            path.parent, "", {path.name: remote.sha256}, {path.name: remote.url}, retry_if_failed=RETRIES
-        )
-        cache.fetch(path.name, progressbar=True)
+        # With no hash to compare, pooch fetches only a file that is not there yet.
+        fresh = f".{path.name}.{uuid.uuid4().hex}"
+        cache = pooch.Pooch(path.parent, "", {fresh: None}, {fresh: remote.url}, retry_if_failed=RETRIES)
+        Path(cache.fetch(fresh, downloader=checked)).replace(path)
         path.chmod(0o644)  # pooch's temporary file is private, and a cache may be shared
     except exceptions.HTTPError as error:
         return f"the server answered {error}"
@@ -70,7 +81,7 @@ def _download(remote: RemoteFile, path: Path) -> str | None:
     except exceptions.RequestException as error:
         return f"the server cannot be reached ({type(error).__name__})"
     except ValueError:
-        return f"what arrived does not have the SHA-256 {remote.sha256}"
+        return f"what arrived does not have the checksum {remote.checksum}"
     except OSError as error:
         return f"the cache cannot be written ({error})"
     return None

@@ -1,22 +1,24 @@
 """From triples of text to the numbered, typed, one-directional knowledge graph."""
 
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from hakg.data.dataset import ITEM, USER, Knowledge
 from hakg.data.reading.directions import STORED_INVERSES, mirrored_links, stored_inverses
-from hakg.data.reading.raw import UNTYPED, Triples
-from hakg.data.reading.text import Column, Mask, equals, joined, numbered, places_in
+from hakg.data.reading.raw import UNTYPED, NodeNames, Triples
+from hakg.data.reading.text import Column, Mask, column, equals, joined, numbered, places_in
 from hakg.support.arrays import Ints, binary_matrix
-from hakg.support.errors import HakgError
 
 
 def build_knowledge(
     triples: Triples | None,
     user_ids: Column,
     item_ids: Column,
+    node_names: Sequence[NodeNames],
     shared_attributes_only: bool,
     set_aside: Counter[str],
 ) -> Knowledge:
@@ -24,8 +26,8 @@ def build_knowledge(
     n_users, n_items = len(user_ids), len(item_ids)
     first_attribute = n_users + n_items
     if triples is None or not len(triples.heads):
-        triples = Triples.of_items("", [])
-    ends, attribute_ids, stated_types = _number_ends(triples, user_ids, item_ids)
+        triples = Triples(*[column([])] * 5)
+    ends, attribute_ids, id_texts, stated_types = _number_ends(triples, user_ids, item_ids)
     relations, relation_names = numbered(triples.relations)
     links = np.stack([ends[0], relations, ends[1]])  # 3 x triples
 
@@ -47,13 +49,25 @@ def build_knowledge(
     types = np.where(
         stated_types == UNTYPED, _inferred_types(links, names, first_attribute, len(stated_types)), stated_types
     )
-    knowledge, merged = _renumber(links, names, attribute_ids, types, n_users, n_items)
+    knowledge, kept_ids, merged = _renumber(links, names, attribute_ids, types, n_users, n_items)
     set_aside["repeated triples merged"] += merged
-    return knowledge
+    ids = {"user": user_ids, "item": item_ids, "attribute": id_texts.take(kept_ids)}
+    named = [_names_of(ids[kind], [known for known in node_names if known.kind == kind]) for kind in ids]
+    node_ids, named_nodes = (joined(*texts).to_numpy(zero_copy_only=False) for texts in (ids.values(), named))
+    return replace(knowledge, node_ids=node_ids, node_names=named_nodes)
 
 
-def _number_ends(triples: Triples, user_ids: Column, item_ids: Column) -> tuple[Ints, Ints, np.ndarray]:
-    """The node at each end (2 x triples; -1 for an unknown user or item), then each attribute's id and stated type."""
+def _names_of(ids: Column, known: Sequence[NodeNames]) -> Column:
+    listed = joined(column([]), *(each.ids for each in known))
+    names = joined(column([""]), *(each.names for each in known))
+    return names.take(places_in(ids, listed) + 1)
+
+
+def _number_ends(triples: Triples, user_ids: Column, item_ids: Column) -> tuple[Ints, Ints, Column, np.ndarray]:
+    """The node at each end (2 x triples; -1 for an unknown user or item), then the attributes.
+
+    Those are each one's place among the sorted ids, these ids, and each one's stated type.
+    """
     ids, types = joined(triples.heads, triples.tails), joined(triples.head_types, triples.tail_types)
     is_user, is_item = equals(types, "user"), equals(types, "item")
     is_attribute = ~(is_user | is_item)
@@ -61,18 +75,12 @@ def _number_ends(triples: Triples, user_ids: Column, item_ids: Column) -> tuple[
     nodes[is_user] = places_in(ids.filter(is_user), user_ids)
     items = places_in(ids.filter(is_item), item_ids)
     nodes[is_item] = np.where(items < 0, -1, len(user_ids) + items)
-    if len(ids) and not (items >= 0).any() and (is_item.any() or not (nodes[is_user] >= 0).any()):
-        example = ids[int(is_item.argmax())].as_py()
-        raise HakgError(
-            f"{triples.origin}: the graph matches no item. It has ids such as {example!r}, and the interactions "
-            f"have items such as {item_ids[0].as_py()!r}. Ids are compared as text, so 7, 07 and 7.0 differ."
-        )
     type_places, type_names = numbered(types.filter(is_attribute))
     id_places, id_names = numbered(ids.filter(is_attribute))
     keys, attributes = np.unique(type_places.astype(np.int64) * len(id_names) + id_places, return_inverse=True)
     nodes[is_attribute] = len(user_ids) + len(item_ids) + attributes
     attribute_types, attribute_ids = np.divmod(keys, max(1, len(id_names)))
-    return nodes.reshape(2, -1), attribute_ids, type_names.to_numpy(zero_copy_only=False)[attribute_types]
+    return nodes.reshape(2, -1), attribute_ids, id_names, type_names.to_numpy(zero_copy_only=False)[attribute_types]
 
 
 def _sorted(links: Ints) -> Ints:
@@ -117,8 +125,8 @@ def _inferred_types(links: Ints, relation_names: np.ndarray, first_attribute: in
 
 def _renumber(
     links: Ints, relation_names: np.ndarray, ids: Ints, types: np.ndarray, n_users: int, n_items: int
-) -> tuple[Knowledge, int]:
-    """Number the attributes in use by type and id. Also returns how many triples then turn out to be repeats."""
+) -> tuple[Knowledge, Ints, int]:
+    """Number the attributes in use by type and id. Also returns their ids, and how many triples then are repeats."""
     first_attribute = n_users + n_items
     used = np.flatnonzero(np.bincount(links[::2].ravel(), minlength=first_attribute)[first_attribute:])
     type_places, type_names = pd.factorize(types[used], sort=True)
@@ -131,4 +139,5 @@ def _renumber(
     heads, relations, tails = np.ascontiguousarray(links[:, ~repeats], np.int32)
     node_types = np.concatenate([np.repeat([USER, ITEM], [n_users, n_items]), ITEM + 1 + type_places[firsts]])
     names = tuple(relation_names[kept_relations])
-    return Knowledge(heads, relations, tails, names, node_types, ("user", "item", *type_names)), int(repeats.sum())
+    knowledge = Knowledge(heads, relations, tails, names, node_types, ("user", "item", *type_names))
+    return knowledge, ids[used][firsts], int(repeats.sum())

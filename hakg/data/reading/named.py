@@ -12,6 +12,7 @@ from hakg.support.errors import HakgError
 
 MOVIELENS_TERMS = "Research use only. MovieLens forbids redistribution."
 NO_LICENCE = "Research use only. The publishers give no licence."
+KGAT_TERMS = "Research use only. KGAT's authors ask to be cited, and forbid redistribution and commercial use."
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,7 @@ class NamedDataset:
     read: Callable[[Path], RawData]
     source: str
     terms: str
+    large: bool = False  # fetched only when it is asked for by name
 
 
 NAMED = {
@@ -43,7 +45,24 @@ NAMED = {
     "yelp": NamedDataset(
         publishers.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE
     ),
+    "last-fm-2k": NamedDataset(
+        publishers.read_as_published,
+        "Last.fm from HetRec 2011 (Cantador et al.) with KGCN's graph (Wang et al. 2019), in LightKG's split",
+        NO_LICENCE,
+    ),
+    "book-crossing": NamedDataset(
+        publishers.read_book_crossing,
+        "Book-Crossing (Ziegler et al. 2005) with RippleNet's graph (Wang et al. 2018), in LightKG's split",
+        NO_LICENCE,
+    ),
+    **{
+        name: NamedDataset(
+            publishers.read_as_published, f"{title} as prepared for KGAT (Wang et al. 2019)", KGAT_TERMS, large=True
+        )
+        for name, title in {"amazon-book": "Amazon-book", "last-fm-kgat": "Last-FM", "yelp2018": "Yelp2018"}.items()
+    },
 }
+FETCHED_BY_DEFAULT = tuple(name for name, dataset in NAMED.items() if not dataset.large)
 
 
 def fetch(name: str) -> Path:

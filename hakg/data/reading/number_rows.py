@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pyarrow.compute as pc
 
-from hakg.data.reading.folders import read_text
-from hakg.data.reading.table import Table
+from hakg.data.reading.folders import File, read_text
+from hakg.data.reading.table import MEASURES, Table, Unclear, Wanted, table_of
 from hakg.data.reading.text import Column, column, equals, matches
 from hakg.support.arrays import Ints, groups_of, offsets
 from hakg.support.errors import HakgError
 
 NUMBER = r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?"
-MEASURES = ("rating", "label", "timestamp")  # every other column holds ids
 
 
 @dataclass(frozen=True)
@@ -36,11 +34,13 @@ class NumberRows:
         columns = {name: self.cells.take(self.starts[:-1] + place) for place, name in enumerate(names)}
         return _with_whole_ids(Table(self.origin, columns, self.lines))
 
-    def table(self, required: Sequence[str], optional: Sequence[str] = ()) -> Table:
-        """Rows of one width. The optional columns follow the required ones, in order."""
-        names = [*required, *optional][: max(len(required), int(np.bincount(self.widths).argmax()))]
-        self._refuse(self.widths != len(names), f"expected {', '.join(names)}")
-        return self.leading(names)
+    def table(self, wanted: Wanted, names: Sequence[str] = ()) -> Table:
+        """Rows of one width. The last of the columns that `names` lists may be absent."""
+        width = max(len(wanted.required), int(np.bincount(self.widths).argmax()))
+        header = list(names[:width]) or [str(place + 1) for place in range(width)]
+        self._refuse(self.widths != len(header), f"expected {', '.join(header) if names else f'{width} numbers'}")
+        cells = [self.cells.take(self.starts[:-1] + place) for place in range(len(header))]
+        return _with_whole_ids(table_of(self.origin, header, cells, self.lines, wanted.locate(header, self.origin)))
 
     def lists(self, skip: int = 0) -> Table:
         """Each row is a user, `skip` other cells, then any number of items. The table has a row for each item."""
@@ -55,9 +55,9 @@ class NumberRows:
             raise HakgError(f"{self.origin}, line {self.lines[row]}: {expected}, but found {self.widths[row]} numbers.")
 
 
-def read_number_rows(path: Path, punctuation: str = "") -> NumberRows:
+def read_number_rows(path: File, encoding: str = "utf-8", punctuation: str = "") -> NumberRows:
     """Spaces, tabs, `;`, `|`, `::` or commas may separate the numbers. Lines of words above them are a title."""
-    text = read_text(path)
+    text = read_text(path, encoding)
     commas = "" if "\t" in text or ";" in text else ","  # beside those, a comma marks decimals
     for mark in ("::", *';|"\xa0', *commas, *punctuation):
         text = text.replace(mark, " ")
@@ -70,7 +70,7 @@ def read_number_rows(path: Path, punctuation: str = "") -> NumberRows:
     is_word[is_word] = ~matches(cells.filter(is_word), NUMBER)
     top = _end_of_title(is_word, lines)
     if top == len(cells):
-        raise HakgError(f"{path} has no rows of numbers, which its format needs. Ids that are text need a CSV file.")
+        raise Unclear(f"{path} has no rows of numbers. For ids that are text, read it as a table of pairs.")
     cells, lines = cells[top:], lines[top:]
     Table(str(path), {"cell": cells}, lines).refuse(is_word[top:], "cell", "{value} is not a number")
     starts = np.unique(offsets(lines, 0))

@@ -42,6 +42,10 @@ def equals(values: Column, value: str) -> Mask:
     return pc.equal(values, value).to_numpy(zero_copy_only=False)
 
 
+def blank(values: Column) -> Mask:
+    return equals(values, "") if pa.types.is_large_string(values.type) else values.is_null().to_numpy(False)
+
+
 def matches(values: Column, pattern: str) -> Mask:
     return pc.match_substring_regex(values, f"^(?:{pattern})$").to_numpy(zero_copy_only=False)
 

@@ -1,3 +1,5 @@
+import io
+import zipfile
 from itertools import count
 from pathlib import Path
 
@@ -9,20 +11,57 @@ SHARED = Path(__file__).resolve().parents[4] / "shared" / "data"
 
 
 @pytest.fixture
-def load(tmp_path):
-    """Load a new folder made from {file name: text or bytes}, or from the text of interactions.csv and triples.csv."""
+def folder_of(tmp_path):
+    """A new folder made from {file name: text or bytes}."""
     numbers = count()
 
-    def load(files, triples=None):
+    def folder_of(files):
+        folder = tmp_path / f"folder{next(numbers)}"
+        for name, content in files.items():
+            (folder / name).parent.mkdir(exist_ok=True, parents=True)
+            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return folder
+
+    return folder_of
+
+
+@pytest.fixture
+def load(folder_of):
+    """Load a new folder of these files, or of the text of interactions.csv and triples.csv."""
+
+    def load(files, triples=None, **filters):
         if not isinstance(files, dict):
             files = {"interactions.csv": files} | ({} if triples is None else {"triples.csv": triples})
-        folder = tmp_path / f"folder{next(numbers)}"
-        folder.mkdir()
-        for name, content in files.items():
-            (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return load_dataset(folder)
+        return load_dataset(folder_of(files), **filters)
 
     return load
+
+
+@pytest.fixture
+def zipped():
+    """The bytes of a zip of {file name: text or bytes}."""
+
+    def zipped(files):
+        content = io.BytesIO()
+        with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED) as archive:
+            for name, member in files.items():
+                archive.writestr(name, member)
+        return content.getvalue()
+
+    return zipped
+
+
+@pytest.fixture
+def links():
+    """A dataset's triples by original id, each end with its type."""
+
+    def links(dataset):
+        graph = dataset.knowledge
+        nodes = [f"{graph.type_names[kind]}:{id_}" for kind, id_ in zip(graph.node_types, graph.node_ids, strict=True)]
+        triples = zip(graph.heads, graph.relations, graph.tails, strict=True)
+        return [f"{nodes[head]} {graph.relation_names[relation]} {nodes[tail]}" for head, relation, tail in triples]
+
+    return links
 
 
 @pytest.fixture

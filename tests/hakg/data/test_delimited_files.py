@@ -52,7 +52,7 @@ def test_file_names_may_be_gzipped_tsv_in_any_case(load):
 
 
 def test_ids_are_text(load):
-    ids = ["007", "7", "7.0", "NA", "nan", "null"]
+    ids = ["007", "7", "7.5", "NA", "nan", "null"]
     dataset = load("user,item\n" + "".join(f"{i},{i}\n" for i in reversed(ids)))
     assert dataset.user_ids.tolist() == dataset.item_ids.tolist() == ids
 
@@ -67,9 +67,18 @@ def test_ids_are_text(load):
         ("user,item,date,time\n1,2,3,4\n", ", line 1: both 'date' and 'time'"),
         ("Title\nuser,item\n1,2\n\n3,\n", ", line 5: the item is missing"),
         ('user,item,note\n1,2,"a\nb"\n,4,c\n', ", line 4: the user is missing"),
-        ("user,item\n1,2\n3,Good, Bad\n", ", line 3: 3 cells, but the header has 2"),
+        ("user,item\n1,2\n3,Good, Bad\n", ", line 3: 3 cells, but there are 2 columns"),
         ('user,item,note\n1,2,ok\n3,4,"oops\n5,6,ok\n', ", line 3: a quote is not closed"),
         ('user,item,note\n1,2,"one\n3,4,"two\n5,6,ok\n', ", line 2: a quote is not closed"),
+        ('user,item,note\n1,2,"Big\n3,4,ok\n5,6,12"\n', ", line 2: a quote opens here and closes on line 4"),
+        ("user,item\n1,2\n3,9.78E+12\n", ", line 3: the item '9.78E.12' has an exponent"),
+        ("user,item\n1,2\n#N/A,3\n", ", line 3: the user '#N/A' stands for a missing value"),
+        ("user,item,boughtOn\n1,2,2024-01-31\n", ": the column 'boughtOn' could be the timestamp"),
+        ("user,item,t\n1,2,1700000000000\n", ": the column 't' could be the timestamp"),
+        ("user,item,order_day\n1,2,3\n", ": the column 'order_day' could be the timestamp"),
+        ("user,item,rating\n1,2,1700000000\n", ": the column 'rating' could be the timestamp"),
+        ("user,item,bought\n1,2,1\n1,3,0\n", ": the column 'bought' could be the label"),
+        ("user,item,is_click\n1,2,1\n", ": the column 'is_click' could be the label"),
         ("user,item\n1,2\n3,é\n".encode("latin-1"), ", line 3: this is not UTF-8"),
         ("user,item\n1,2\n".encode("utf-16-le"), ", line 1: there is a zero byte"),
     ],
@@ -79,25 +88,55 @@ def test_bad_files_name_the_line_and_cause(load, content, message):
         load(content)
 
 
+@pytest.mark.parametrize("twin", ["7.0", "7.00", "\uff17"])
+def test_one_number_in_two_spellings(load, twin):
+    for files in (
+        {"interactions.csv": f"user,item\nu,7\nv,{twin}\n"},
+        {"train.csv": "user,item\n7,a\n", "test.csv": f"user,item\n{twin},b\n"},
+        {"interactions.csv": "user,item\nu,7\nu,8\n", "triples.csv": f"head,relation,tail\n8,r,x\n{twin},r,x\n"},
+    ):
+        with pytest.raises(HakgError, match=f"'7' and '{twin}' are one number in two spellings"):
+            load(files)
+
+
+def test_ids_that_differ_in_case_alone_are_noted(load):
+    dataset = load("user,item\nAnn,a\nann,b\n")
+    assert (
+        dataset.n_users == 2 and "1 user ids differ from another only in letter case" in dataset.provenance.assumed[0]
+    )
+
+
+def test_columns_that_could_be_neither_time_nor_label_are_left(load):
+    assert (
+        load("user,item,sentiment,candidate,count\nu,a,3,x,1\nu,b,0,y,1\n").digest == load("user,item\nu,a\nu,b").digest
+    )
+
+
+@pytest.mark.parametrize(("yes", "no"), [("1", "0"), ("1.0", "-1"), ("TRUE", "False")])
+def test_a_label_is_read(load, pairs, yes, no):
+    assert pairs(load(f"user,item,Label\nu,a,{yes}\nu,b,{no}\n")) == [("u", "a")]
+
+
 def test_a_cut_archive(load):
     with pytest.raises(HakgError, match="cannot be read"):
         load({"interactions.csv.gz": gzip.compress(CLEAN.encode())[:-12]})
 
 
-def test_the_size_limit_applies_to_unpacked_bytes(load, monkeypatch):
+def test_the_size_limit_applies_to_unpacked_bytes(load, zipped, monkeypatch):
     monkeypatch.setattr(folders, "MAX_BYTES", 1000)
-    for folder in (CLEAN * 30, {"interactions.csv.gz": gzip.compress(CLEAN.encode() * 30)}):
+    packed = {"gz": gzip.compress(CLEAN.encode() * 30), "zip": zipped({"a.csv": CLEAN * 30})}
+    for folder in (CLEAN * 30, *({f"interactions.csv.{kind}": content} for kind, content in packed.items())):
         with pytest.raises(HakgError, match="past the limit"):
             load(folder)
 
 
 def test_sources_that_are_not_datasets(load, tmp_path):
-    with pytest.raises(HakgError, match=r"holds no dataset\. Looked for interactions\.csv"):
+    with pytest.raises(HakgError, match=r"holds no dataset under names such as interactions\.csv"):
         load({"notes.txt": "hello"})
-    with pytest.raises(HakgError, match="holds both"):
+    with pytest.raises(HakgError, match=r"holds interactions\.tsv, which would not be read"):
         load({"interactions.csv": CLEAN, "interactions.tsv": CLEAN})
-    with pytest.raises(HakgError, match="is a file"):
+    with pytest.raises(HakgError, match="no 'user' column"):
         load_dataset(next(tmp_path.glob("*/notes.txt")))
     for source in ("ml-1ook", "", "x" * 5000):
-        with pytest.raises(HakgError, match=r"neither a folder nor a dataset's name \(ml-100k"):
+        with pytest.raises(HakgError, match=r"not a folder, a file or a dataset's name \(ml-100k"):
             load_dataset(source)

@@ -8,10 +8,14 @@ from threading import Thread
 import pytest
 
 from hakg.data.reading import download
-from hakg.data.reading.named import NAMED, fetch
+from hakg.data.reading.named import FETCHED_BY_DEFAULT, NAMED, fetch
 from hakg.support.errors import HakgError
 
 CONTENT = b"1\t2\n" * 2000
+CHECKSUMS = {
+    "SHA-256": hashlib.sha256(CONTENT).hexdigest(),
+    "git": "git-blob-sha1:9043fc7ec3421d22862ae7e49d2b7890fbb56a10",  # from `git hash-object`
+}
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -26,13 +30,13 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-@pytest.fixture
-def publish(tmp_path, monkeypatch):
+@pytest.fixture(params=["SHA-256", "git"])
+def publish(request, tmp_path, monkeypatch):
     """Make yelp a dataset of one file, at a loopback port."""
 
     def publish(port):
         url, manifest = f"http://127.0.0.1:{port}/log.txt", tmp_path / "manifest.tsv"
-        manifest.write_text(f"file\tsha256\turl\nyelp/log.txt\t{hashlib.sha256(CONTENT).hexdigest()}\t{url}\n")
+        manifest.write_text(f"file\tchecksum\turl\nyelp/log.txt\t{CHECKSUMS[request.param]}\t{url}\n")
         monkeypatch.setattr(download, "MANIFEST", manifest)
         monkeypatch.setenv("HAKG_DATA", str(tmp_path / "cache"))
         monkeypatch.setattr("pooch.core.time.sleep", lambda seconds: None)
@@ -67,7 +71,7 @@ def test_a_file_is_downloaded_once_and_again_if_damaged(server, tmp_path, capsys
 
 @pytest.mark.parametrize(
     ("status", "body", "cause"),
-    [(200, CONTENT[:3000], "connection was cut"), (200, CONTENT[::-1], "SHA-256"), (404, CONTENT, "answered 404")],
+    [(200, CONTENT[:3000], "connection was cut"), (200, CONTENT[::-1], "checksum"), (404, CONTENT, "answered 404")],
     ids=["cut", "wrong checksum", "not found"],
 )
 def test_a_failed_download_leaves_nothing_and_can_be_tried_again(server, tmp_path, status, body, cause):
@@ -107,6 +111,12 @@ def test_the_manifest_covers_every_dataset_that_is_downloaded():
         "mi-1m": 6,
         "last-fm": 5,
         "yelp": 3,
+        "last-fm-2k": 5,
+        "book-crossing": 5,
+        "amazon-book": 7,
+        "last-fm-kgat": 7,
+        "yelp2018": 7,
     }
+    assert set(NAMED) - set(FETCHED_BY_DEFAULT) == {"amazon-book", "last-fm-kgat", "yelp2018"}
     with pytest.raises(HakgError, match="No dataset is named 'nope'"):
         fetch("nope")

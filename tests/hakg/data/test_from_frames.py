@@ -43,3 +43,11 @@ def test_frames_give_the_same_dataset_as_files(load, frame):
 def test_bad_frames(frame, message):
     with pytest.raises(HakgError, match=message):
         from_frames(frame)
+
+
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_typed_times_and_ratings(unit):
+    times = DAYS.as_unit(unit).tz_localize("UTC").tz_convert("Asia/Tokyo")
+    frame = FRAME.assign(timestamp=times, rating=pd.array([4.1, 1.125, 5], "float32"), tags=[["a"], [], None])
+    dataset = from_frames(frame, min_rating=4.1)
+    assert dataset.seconds.tolist() == [1_709_251_200, 1_706_745_600] and dataset.ratings.tolist() == [4.1, 5]

@@ -65,14 +65,44 @@ def test_middle_first_last(order, times):
         (("2024-01-01", "2024-01-01 25:00"), "line 3: .* cannot be read"),
         (("2024-01-01", "today"), "line 3: .* cannot be read"),
         (("2024-01-01", "2024-01-02", "1700000000"), "line 4: .* cannot be read"),
-        (("1", "2", "NaN"), "line 4: the time 'NaN' is not a number"),
-        (("1,234", "5"), "line 2: the time '1,234' is ambiguous"),
+        (("1", "2", "NaN"), "line 4: the timestamp 'NaN' is not a number"),
+        (("1,234", "5"), "line 2: the timestamp '1,234' is ambiguous"),
+        (
+            ("1700000000", "1700000000000", "5"),
+            "line 4: the times are in both s and ms, and the unit of '5' is unclear",
+        ),
         (("1", ""), "line 3: the timestamp is missing"),
     ],
 )
 def test_unclear_times_are_refused(order, times, message):
     with pytest.raises(HakgError, match=message):
         order(times)
+
+
+@pytest.mark.parametrize(
+    ("times", "seconds"),
+    [
+        *(((f"1706725800{zeros}", f"1706659200{zeros}"), None) for zeros in ("", ".0", "000", "000000", "000000000")),
+        (("1706725800000", "1706659200"), None),
+        (("1706725800", "1706659200000000000"), None),
+        (("2024-01-31 18:30", "2024-01-31"), None),
+        (("31 Jan 2024 19:30 +01:00", "31 Jan 2024"), None),
+        (("202401311830", "20240131"), None),
+        (("1706725800250", "0"), [1706725800.25, 0]),
+        (("1970-01-02", "1969-12-31"), [86400, -86400]),
+        (("20", "3"), [20, 3]),
+    ],
+)
+def test_times_in_seconds(load, times, seconds):
+    dataset = load("user,item,timestamp\nu,a,{}\nu,b,{}\n".format(*times))
+    assert dataset.seconds.tolist() == (seconds or [1706725800, 1706659200])
+    assert dataset.seconds.dtype == "float64" and dataset.times.tolist() == [1, 0]
+
+
+def test_the_parts_of_a_split_may_spell_times_differently(load):
+    header = "user,item,timestamp\n"
+    dataset = load({"train.csv": header + "u,a,2024-01-31\nu,b,2024-02-02\n", "test.csv": header + "u,c,1706725800\n"})
+    assert dataset.times.tolist() == [0, 2, 1]
 
 
 def test_an_empty_column_means_no_times(load):

@@ -1,0 +1,41 @@
+"""Noticing ids that a spreadsheet or a float has damaged. Ids are text, so these would pass for other ids."""
+
+import unicodedata
+
+import pyarrow.compute as pc
+
+from hakg.data.reading.table import Table
+from hakg.data.reading.text import Column, column, matches, places_in
+from hakg.support.errors import HakgError
+
+DAMAGE = {
+    r"\d([.,]\d+)?[eE]\+\d+": "has an exponent, as when a spreadsheet rounds long ids. Export the ids as text",
+    r"-|#(N/A|NAME\?|(REF|VALUE|NUM|NULL|DIV/0)!)": "stands for a missing value. Fill it in or remove the row",
+}
+
+
+def refuse_damaged_ids(table: Table, role: str) -> None:
+    distinct = pc.unique(table[role])
+    for pattern, cause in DAMAGE.items():
+        if matches(distinct, pattern).any():
+            table.refuse(matches(table[role], pattern), role, f"the {role} {{value}} {cause}")
+
+
+def refuse_twins(ids: Column, others: Column, origin: str, role: str) -> None:
+    """Stop if one of `ids` is a number that `others` spell plainly, as 7.0 is 7."""
+    odd = ids.filter(matches(ids, r"\d+[.,]0+|[\d\x{ff10}-\x{ff19}]*[\x{ff10}-\x{ff19}]\d*"))
+    plain = column([unicodedata.normalize("NFKC", text) for text in odd.to_pylist()])
+    plain = pc.replace_substring_regex(plain, r"[.,]0+$", "")
+    twins = places_in(plain, others) >= 0
+    if twins.any():
+        first = int(twins.argmax())
+        raise HakgError(
+            f"{origin}: the {role} ids {str(plain[first])!r} and {str(odd[first])!r} are one number in two "
+            f"spellings, as when some rows pass through floats ({twins.sum():,} such ids). Write each id one way."
+        )
+
+
+def case_twins(ids: Column, role: str) -> list[str]:
+    """A note for the card. Such ids may well differ, as those in base 64 do."""
+    twins = len(ids) - pc.count_distinct(pc.utf8_lower(ids)).as_py()
+    return [f"{twins:,} {role} ids differ from another only in letter case, and are kept apart."] * (twins > 0)
