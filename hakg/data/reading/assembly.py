@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from hakg.data.dataset import TEST, TRAIN, VALIDATION, Dataset, GivenSplit, Provenance
-from hakg.data.reading.ids import case_twins, refuse_twins
+from hakg.data.reading.ids import refuse_twins, spelling_notes
 from hakg.data.reading.knowledge import build_knowledge
 from hakg.data.reading.pairs import Filters, dense, in_core, last_rows
 from hakg.data.reading.raw import Log, Negatives, Notes, RawData
@@ -25,7 +25,12 @@ def assemble(raw: RawData, name: str, filters: Filters, source: str = "", terms:
     items, item_ids = numbered(log.items if negatives is None else joined(log.items, negatives.items))
     for role, ids in (("user", user_ids), ("item", item_ids)):
         refuse_twins(ids, ids, source or name, role)
-        assumed += case_twins(ids, role)
+        assumed += spelling_notes(ids, role)
+    if raw.triples is not None:
+        assumed += spelling_notes(raw.triples.relations.unique(), "relation")
+        assumed += spelling_notes(
+            joined(raw.triples.head_types.unique(), raw.triples.tail_types.unique()).unique(), "type"
+        )
 
     ranks = None if log.times is None else _ranks(log.times)
     # A pair that trains takes its time and rating from a training row, so that nothing held out reaches a model.
@@ -67,7 +72,12 @@ def assemble(raw: RawData, name: str, filters: Filters, source: str = "", terms:
         None if ranks is None else dense(ranks[rows])[0],
         knowledge,
         given,
-        Provenance(source, terms, {reason: int(count) for reason, count in set_aside.items() if count}, tuple(assumed)),
+        Provenance(
+            source,
+            terms,
+            {reason: int(count) for reason, count in set_aside.items() if count},
+            tuple(dict.fromkeys(assumed)),
+        ),
         seconds=None if log.times is None else log.times.seconds[rows],
         ratings=ratings,
         title=raw.title,

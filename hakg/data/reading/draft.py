@@ -33,7 +33,7 @@ HINTS = {
 
 def draft(folder: File, layout: Layout, unread: Sequence[str]) -> str:
     entries = [(section, entry) for section in SECTIONS for entry in getattr(layout, section)]
-    guesses = [_guess(folder, name) for name in unread]
+    guesses = sorted((_guess(folder, name) for name in unread), key=lambda guess: SECTIONS.index(guess[0]))
     if not any(section == "interactions" for section, _ in entries + guesses):
         first = next((n for n, (section, _) in enumerate(guesses) if section == "attributes"), None)
         keys: dict[str, Any] = (

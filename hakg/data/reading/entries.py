@@ -80,8 +80,8 @@ def _triples(folder: File, layout: Layout, log: Log, notes: Notes) -> Triples | 
     if whole := graphs.joined_triples(found):
         graphs.check_match(whole, known, " and ".join(str(folder / entry.file) for entry in layout.triples))
     for table_entry in layout.attributes:
-        found.append(graphs.attribute_triples(read_entry(folder, table_entry), table_entry))
-        found[-1] = graphs.with_relation_types(found[-1], layout)
+        table = graphs.check_keys(read_entry(folder, table_entry), table_entry.key, known)
+        found.append(graphs.with_relation_types(graphs.attribute_triples(table, table_entry), layout))
         graphs.check_match(found[-1], known, str(folder / table_entry.file))
     relations = {name.lower() for triples in found for name in triples.relations.unique().to_pylist()}
     if unknown := [name for name in layout.types if name.lower() not in relations]:
@@ -94,8 +94,9 @@ def _names(folder: File, entry: Names) -> NodeNames:
         table = read_entry(folder, entry)
         return NodeNames(entry.key, table[entry.key], table.columns["name"])
     # An entity's original id may be any text, even several lines of it; an item's is followed by its entity's.
-    pattern = r"^(.+) (\d+)\s*$" if entry.key == "attribute" else r"^(\S+) (\d+)\b"
-    found = re.findall(pattern, read_bytes(folder / entry.file).decode(errors="replace"), re.MULTILINE)
+    pattern = r"(.+) (\d+)\s*$" if entry.key == "attribute" else r"(\S+) (\d+)\b"
+    lines = read_bytes(folder / entry.file).decode(errors="replace").splitlines()
+    found = [match.groups() for line in lines if (match := re.match(pattern, line))]
     return NodeNames(entry.key, column([number for _, number in found]), column([name for name, _ in found]))
 
 

@@ -118,7 +118,8 @@ def _ncf(found: Found) -> bool:
         return False
     for entry in found.sections["interactions"][1:]:
         widths = np.bincount(read_number_rows(found.folder / entry["file"]).widths)
-        if widths[2:5].max(initial=0) <= widths.sum() / 2:  # a ratings file with a damaged row is still one
+        # A ratings file with a damaged row is still one.
+        if np.count_nonzero(widths) > 1 and widths[2:5].max() <= widths.sum() / 2:
             del entry["numbers"], entry["header"]
             entry["lists"] = True
             found.assumed.append(f"Each line of {entry['file']} is a user and their items.")

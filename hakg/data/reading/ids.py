@@ -2,10 +2,11 @@
 
 import unicodedata
 
+import numpy as np
 import pyarrow.compute as pc
 
 from hakg.data.reading.table import Table
-from hakg.data.reading.text import Column, column, matches, places_in
+from hakg.data.reading.text import Column, column, matches, numbered, places_in
 from hakg.support.errors import HakgError
 
 DAMAGE = {
@@ -35,7 +36,13 @@ def refuse_twins(ids: Column, others: Column, origin: str, role: str) -> None:
         )
 
 
-def case_twins(ids: Column, role: str) -> list[str]:
-    """A note for the card. Such ids may well differ, as those in base 64 do."""
-    twins = len(ids) - pc.count_distinct(pc.utf8_lower(ids)).as_py()
-    return [f"{twins:,} {role} ids differ from another only in letter case, and are kept apart."] * (twins > 0)
+def spelling_notes(ids: Column, role: str) -> list[str]:
+    """For the card, about distinct ids that may be meant as others. They may well not be, as ids in base 64 show."""
+    notes = []
+    if len(ids) and matches(ids, r"\d+\.0").all():
+        notes.append(f"The {role}s are written as floats, such as {str(ids[0])!r}, and are kept so, as text.")
+    places, plain = numbered(pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(ids, "NFKD")), "."))
+    if len(plain) < len(ids):
+        first, second = ids.filter(places == np.bincount(places).argmax())[:2].to_pylist()
+        notes.append(f"The {role}s {first!r} and {second!r} are kept apart ({len(ids) - len(plain):,} such).")
+    return notes

@@ -1,6 +1,7 @@
 """What a dataset.toml may say. Known formats are described in the same terms, so one reader serves them all."""
 
 import tomllib
+from collections.abc import Sequence
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator, model_validator
@@ -18,7 +19,7 @@ OptionalPlace = Place | Annotated[bool, Field(le=0)] | None  # False: there is n
 
 
 class Strict(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True)
+    model_config = ConfigDict(extra="forbid", strict=True)
 
 
 class Entry(Strict):
@@ -165,7 +166,15 @@ class Layout(Strict):
         return self
 
 
-def read_layout(path: File) -> Layout:
+def read_layout(path: File, present: Sequence[str]) -> Layout:
+    """A file's name stands for one of those present in any letter case, as it does on Windows and macOS."""
+    layout, spelt = _parsed(path), {name.lower(): name for name in present}
+    for entry in (entry for section in SECTIONS for entry in getattr(layout, section) if entry.file not in present):
+        entry.file = spelt.get(entry.file.lower(), entry.file)
+    return layout
+
+
+def _parsed(path: File) -> Layout:
     text = read_text(path)
     for number, line in enumerate(text.split("\n"), 1):
         if f'= "{BLANK}"' in line.partition("#")[0]:

@@ -10,7 +10,6 @@ from hakg.data.reading.folders import File, read_text
 from hakg.data.reading.table import MEASURES, Table, Unclear, Wanted, table_of
 from hakg.data.reading.text import Column, column, equals, matches
 from hakg.support.arrays import Ints, groups_of, offsets
-from hakg.support.errors import HakgError
 
 NUMBER = r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?"
 
@@ -52,7 +51,7 @@ class NumberRows:
     def _refuse(self, bad: np.ndarray, expected: str) -> None:
         if bad.any():
             row = bad.argmax()
-            raise HakgError(f"{self.origin}, line {self.lines[row]}: {expected}, but found {self.widths[row]} numbers.")
+            raise Unclear(f"{self.origin}, line {self.lines[row]}: {expected}, but found {self.widths[row]} numbers.")
 
 
 def read_number_rows(path: File, encoding: str = "utf-8", punctuation: str = "") -> NumberRows:

@@ -51,7 +51,7 @@ def _read_file(folder: File, name: str) -> tuple[RawData, str]:
 def _read_folder(folder: File, mapping: File | None = None) -> tuple[RawData, str]:
     inside = contents(folder)
     mapping = mapping or next((path for path in inside if path.name.lower() == FILE_NAME), None)
-    layout = read_layout(mapping) if mapping else Layout()
+    layout = read_layout(mapping, [path.name for path in inside]) if mapping else Layout()
     named = {part for file in layout.files for part in PurePath(file).parts[:1]}
     rest = [p for p in inside if not (p.name in named or fits(p.name, *layout.ignore) or _is_prose(p.name))]
     found = Found(folder, [path.name for path in rest if not path.is_dir()], kind="Mapped")

@@ -69,12 +69,14 @@ def _epoch_times(table: Table, numbers: np.ndarray, assumed: list[str]) -> Times
     for unit in UNITS.values():
         per_second[(numbers >= ERA[0] * unit) & (numbers < ERA[1] * unit)] = unit
     found = [name for name, unit in UNITS.items() if (per_second == unit).any()]
+    if not found:
+        assumed.append("The times are not dates or epoch numbers, and are used as they are.")
     if len(found) < 2:
         return _times(numbers, UNITS[found[0]] if found else 1)
     units = " and ".join(found)
     unclear = (per_second == 0) & (numbers != 0)
     table.refuse(unclear, TIME, f"the times are in both {units}, and the unit of {{value}} is unclear. {ADVICE}")
-    assumed.append(f"The times in {table.origin} are in both {units}: each was converted by its size.")
+    assumed.append(f"The times are in both {units}: each was converted by its size.")
     return _times(numbers, np.maximum(per_second, 1))
 
 

@@ -78,7 +78,6 @@ def through_links(triples: Triples, entities: Column, ids: Column, kinds: Column
 
 def attribute_triples(table: Table, entry: Attributes) -> Triples:
     """Each relation leads to attributes of its own type."""
-    refuse_damaged_ids(table, entry.key)
     owners, facts = table[entry.key], []
     for relation in entry.relations:
         cells, rows = table.columns[relation], np.arange(len(table))
@@ -103,7 +102,14 @@ def joined_triples(several: Sequence[Triples]) -> Triples | None:
     return Triples(*(joined(*(getattr(each, name) for each in several)) for name in names)) if several else None
 
 
+def check_keys(table: Table, kind: str, known: Known) -> Table:
+    refuse_damaged_ids(table, kind)
+    refuse_twins(table[kind], known[kind], table.origin, kind)
+    return table
+
+
 def check_links(table: Table, kind: str, known: Known, graph: Triples) -> None:
+    check_keys(table, kind, known)
     for role, others, where in (
         (kind, known[kind], "interactions have"),
         ("entity", joined(graph.heads, graph.tails), "graph has"),

@@ -58,7 +58,7 @@ def test_a_folder_described_in_full(load, pairs, links):
             "dataset.toml": mapping,
             "raw/orders.dat": "a<>Zoë<>4<>1700000000\nb<>Al<>2<>1600000000\n".encode("latin-1"),
             "facts.csv": "to,from,link,kind\nx,a,by,book\n",
-            "books.tsv": "isbn\ttitle\ttopics\tyear\na\tOn Art\tart war\tN/A\nb\t\t\t1999\n",
+            "Books.TSV": "isbn\ttitle\ttopics\tyear\na\tOn Art\tart war\tN/A\nb\t\t\t1999\n",
             "friends.txt": "Al Zoë\n",
         }
     )
@@ -129,7 +129,7 @@ def fill_in(folder_of):
 
 def test_the_draft_for_unknown_files(fill_in, pairs, links):
     files = {"ratings.txt": "u1\tb1\t5\nu2\tb2\t3\n", "business_city.txt": "b1 7\n"}
-    dataset = fill_in(files, 1, 2, "false", 3, 2, 1)
+    dataset = fill_in(files, 1, 2, "false", 3, 1, 2)
     assert pairs(dataset) == [("u1", "b1"), ("u2", "b2")] and links(dataset) == ["item:b1 genre genre:7"]
     assert dataset.ratings.tolist() == [5, 3]
 

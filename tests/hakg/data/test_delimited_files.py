@@ -92,6 +92,7 @@ def test_bad_files_name_the_line_and_cause(load, content, message):
 def test_one_number_in_two_spellings(load, twin):
     for files in (
         {"interactions.csv": f"user,item\nu,7\nv,{twin}\n"},
+        {"x.inter": "user,item\nu,7\n", "x.link": f"item,entity\n{twin},e\n", "x.kg": "h,r,t\ne,r,x\n"},
         {"train.csv": "user,item\n7,a\n", "test.csv": f"user,item\n{twin},b\n"},
         {"interactions.csv": "user,item\nu,7\nu,8\n", "triples.csv": f"head,relation,tail\n8,r,x\n{twin},r,x\n"},
     ):
@@ -99,10 +100,12 @@ def test_one_number_in_two_spellings(load, twin):
             load(files)
 
 
-def test_ids_that_differ_in_case_alone_are_noted(load):
-    dataset = load("user,item\nAnn,a\nann,b\n")
-    assert (
-        dataset.n_users == 2 and "1 user ids differ from another only in letter case" in dataset.provenance.assumed[0]
+def test_spellings_that_may_be_meant_as_one_are_noted(load):
+    dataset = load("user,item\nAnn,1.0\nann,2.0\n", "head,relation,tail,head_type\n1.0,r,x,item\n2.0,r,x,item.\n")
+    assert dataset.provenance.assumed == (
+        "The users 'Ann' and 'ann' are kept apart (1 such).",
+        "The items are written as floats, such as '1.0', and are kept so, as text.",
+        "The types 'item' and 'item.' are kept apart (1 such).",
     )
 
 

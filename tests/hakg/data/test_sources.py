@@ -80,4 +80,4 @@ def test_data_that_would_not_be_read_is_refused_by_name(load, name, content):
 def test_other_files_are_named_on_the_card(load):
     notes = "These are the orders of our shop, in one file.\nAsk Ann before you share them with anyone.\n"
     dataset = load({"interactions.csv": LOG, "README.txt": "1 2\n", "notes.txt": notes, "old/log.csv": LOG})
-    assert dataset.provenance.assumed == ("Not read: notes.txt, old/.",)
+    assert dataset.provenance.assumed[0] == "Not read: notes.txt, old/."
