@@ -12,7 +12,7 @@ TARGETS := table2-datasets fig4 table-comparison fig5 fig6 fig7 table3-timing ta
 
 # Values reach the command as they were typed: neither Make nor the shell expands them. In a list, "\ " is a space.
 unexport PROFILE DATASETS MODELS FOCUS SEEDS RESULTS SPLIT RATIO RANKING USERS METRICS SWEEP TRIALS JOBS DEVICE \
-	SCHEDULER AT_HAND RERUN REUSE TARGET NAME
+	SCHEDULER AT_HAND RERUN REUSE CUT MIN_RATING CORE REFIT REPEATS TARGET NAME
 space := $(subst ,, )
 quote = '$(subst ','\'',$1)'
 one = $(if $(value $2),--$1 $(call quote,$(value $2)))
@@ -22,7 +22,8 @@ FLAGS = $(call one,profile,PROFILE) $(call each,dataset,DATASETS) $(call each,mo
 	$(call one,seeds,SEEDS) $(call one,results,RESULTS) $(call one,split,SPLIT) $(call one,ratio,RATIO) \
 	$(call one,ranking,RANKING) $(call one,users,USERS) $(call each,metric,METRICS) $(call one,sweep,SWEEP) \
 	$(call one,trials,TRIALS) $(call one,jobs,JOBS) $(call one,device,DEVICE) $(call one,scheduler,SCHEDULER) \
-	$(call each,rerun,RERUN) $(call one,reuse,REUSE) $(call switch,at-hand,AT_HAND)
+	$(call one,cut,CUT) $(call one,min-rating,MIN_RATING) $(call one,core,CORE) $(call switch,refit,REFIT) \
+	$(call one,repeats,REPEATS) $(call each,rerun,RERUN) $(call one,reuse,REUSE) $(call switch,at-hand,AT_HAND)
 
 $(foreach name,DATASET MODEL SEED METRIC,$(if $(filter command line,$(origin $(name))),$(error Write $(name)S, not $(name))))
 
@@ -54,7 +55,8 @@ help:
 	@echo '  install, test, lint, bench'
 	@echo 'Variables (docs/usage.md):'
 	@echo '  PROFILE=quick DATASETS="a b" MODELS="a b" FOCUS=hakg SEEDS=3 JOBS=2 DEVICE=cuda RESULTS=results'
-	@echo '  SPLIT=ratio RATIO=0.8 RANKING=full USERS=1000 METRICS="recall@20" SWEEP=name TRIALS=16'
+	@echo '  SPLIT=temporal RATIO=0.8 CUT=2024-01-31 MIN_RATING=4 CORE=10 REFIT=1 REPEATS=misses'
+	@echo '  RANKING=full USERS=1000 METRICS="recall@20" SWEEP=name TRIALS=16'
 	@echo '  SCHEDULER=tcp://host:8786 AT_HAND=1 RERUN="a b" REUSE=published'
 
 install: $(INSTALLED)

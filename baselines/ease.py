@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 from scipy.linalg import lapack
 
-from hakg import HakgError, RowRecommender, Settings, Train
+import hakg
+from hakg import HakgError, RowRecommender, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.limits import available_memory
 
@@ -18,7 +19,7 @@ class EASE(RowRecommender):
     role = "reference"
     grid = {"l2": [10, 20, 50, 75, 100, 150, 200, 300, 400, 500, 750, 1000, 1320, 2000, 4000, 10_000]}
 
-    class Settings(Settings):
+    class Settings(hakg.Settings):
         l2: float = Field(500, gt=0)
 
     settings: Settings

@@ -5,7 +5,8 @@ from implicit.cpu.als import AlternatingLeastSquares
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-from hakg import Recommender, Settings, Train
+import hakg
+from hakg import Recommender, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.threads import thread_count
 
@@ -21,7 +22,7 @@ class IALS(Recommender):
     role = "reference"
     grid = {"l2": [3, 15, 50, 200], "confidence": [1, 3, 10, 40]}
 
-    class Settings(Settings):
+    class Settings(hakg.Settings):
         factors: int = Field(64, ge=1, le=4096)
         l2: float = Field(10, gt=0)
         confidence: float = Field(5, gt=0)  # an interaction's weight; every other pair weighs 1

@@ -5,7 +5,8 @@ from implicit.nearest_neighbours import all_pairs_knn
 from pydantic import Field
 from scipy import sparse
 
-from hakg import RowRecommender, Settings, Train
+import hakg
+from hakg import RowRecommender, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.threads import thread_count
 
@@ -20,7 +21,7 @@ class ItemKNN(RowRecommender):
     role = "reference"
     grid = {"neighbours": [20, 50, 200, 2000], "shrink": [0, 5, 20, 100]}
 
-    class Settings(Settings):
+    class Settings(hakg.Settings):
         neighbours: int = Field(200, ge=1, le=100_000)
         shrink: float = Field(5, ge=0)
 

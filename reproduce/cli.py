@@ -26,7 +26,7 @@ def _device(text: str) -> str:
     return text
 
 
-_MODEL, _DATASET = "A model's name, or the path of an adapter's .py file.", "A dataset's name, or a folder."
+_MODEL, _DATASET = "A model's name, or the path of an adapter's .py file.", "A dataset's name, a folder or a file."
 Target = Annotated[str, Argument(help="Such as fig4, table3-timing or all. `hakg targets` lists them.")]
 Profile = Annotated[str, Option(help="smoke, quick, cpu, paper, or the path of a .toml file.")]
 OneDataset = Annotated[str, Option("--dataset", help=_DATASET)]
@@ -36,9 +36,18 @@ Focus = Annotated[str | None, Option(help="The model that is highlighted, tested
 Seeds = Annotated[int | None, Option(min=1, max=1000, help="Repeat each run with this many seeds.")]
 Results = Annotated[Path, Option(help="The folder of runs and outputs.")]
 Split = Annotated[
-    Literal["auto", "leave-one-out", "ratio"] | None, Option(help="auto: a folder's own, else leave-one-out.")
+    Literal["auto", "leave-one-out", "ratio", "temporal", "cold-items"] | None,
+    Option(help="auto: a folder's own, else leave-one-out."),
 ]
-Ratio = Annotated[float | None, Option(help="Split at random, with this share for training.")]
+Ratio = Annotated[float | None, Option(help="The share for training. Alone, it means a random split.")]
+Cut = Annotated[str | None, Option(help="Split in time at this date, such as 2024-01-31, or after this share.")]
+MinRating = Annotated[float | None, Option(help="Keep only interactions rated at least this.")]
+Core = Annotated[int | None, Option(min=1, help="Keep only users and items with at least this many interactions.")]
+Refit = Annotated[bool, Option("--refit", help="After choosing on validation, train on that part too.")]
+Repeats = Annotated[
+    Literal["left-out", "misses"] | None,
+    Option(help="What a given split's test pairs count as if it trains on them too."),
+]
 Ranking = Annotated[
     Literal["sampled", "full"] | None, Option(help="Against sampled negatives, or the whole catalogue.")
 ]
@@ -77,6 +86,11 @@ def reproduce(
     results: Results = Path("results"),
     split: Split = None,
     ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
+    refit: Refit = False,
+    repeats: Repeats = None,
     ranking: Ranking = None,
     users: Users = None,
     metrics: Metrics = None,
@@ -106,6 +120,11 @@ def run(
     results: Results = Path("results"),
     split: Split = None,
     ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
+    refit: Refit = False,
+    repeats: Repeats = None,
     ranking: Ranking = None,
     users: Users = None,
     metrics: Metrics = None,
@@ -125,6 +144,9 @@ def data(
     dataset: Annotated[str, Argument(help=_DATASET)],
     split: Split = None,
     ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
     as_json: Json = False,
 ) -> None:
     """Show a dataset's card: counts, types, relations, the split, source and terms."""
@@ -149,6 +171,9 @@ def export(
     profile: Profile = "quick",
     split: Split = None,
     ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
     users: Users = None,
 ) -> None:
     """Write the split and the candidates, for a model that runs elsewhere."""
@@ -165,6 +190,11 @@ def import_(
     results: Results = Path("results"),
     split: Split = None,
     ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
+    refit: Refit = False,
+    repeats: Repeats = None,
     users: Users = None,
 ) -> None:
     """Add another program's scores to the comparisons."""

@@ -20,6 +20,8 @@ class Profile(Settings):
     seeds: int = Field(1, ge=1, le=1000)
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
     tuned_on: list[str] = []  # the datasets whose validation parts chose these settings
+    min_rating: float | None = None
+    core: int | None = Field(None, ge=1)
     split: SplitSettings = SplitSettings()
     scoring: Scoring = Scoring()
     shared: Values = {}  # for every model on the shared loop

@@ -41,9 +41,9 @@ def write_report(study: Study, titles: dict[str, str], outputs: dict[str, Output
 def _flags(options: Options) -> list[str]:
     """Those that bear on the results."""
     lists = {"--dataset": options.datasets, "--model": options.models, "--metric": options.metrics}
-    single = {
-        f"--{name}": getattr(options, name)
-        for name in ("profile", "focus", "seeds", "split", "ratio", "ranking", "users", "reuse")
-    }
+    names = ("profile", "focus", "seeds", "split", "ratio", "cut", "min_rating", "core", "repeats", "ranking", "users")
+    single = {f"--{name.replace('_', '-')}": getattr(options, name) for name in (*names, "reuse")}
     given = {flag: [value] for flag, value in single.items() if value is not None} | lists
-    return [word for flag, values in given.items() for value in values for word in (flag, str(value))]
+    return [word for flag, values in given.items() for value in values for word in (flag, str(value))] + [
+        "--refit"
+    ] * options.refit

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hakg.data import derived
+from hakg.data.card import coverage
 from hakg.data.dataset import Dataset
 from hakg.protocol.digests import scoring_digest, training_digest
 from hakg.protocol.parts import Split
@@ -30,6 +31,7 @@ class Data:
     name: str  # in outputs, where two folders of one name must differ
     share: float = 1.0  # of its users
     graph: GraphKind = "true"
+    filters: tuple[tuple[str, float], ...] = ()  # those that it was loaded with
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,9 +60,10 @@ class Run:
             "machine": self.machine,
             "timed": self.task if self.machine else "",
             "data": self.data.dataset.digest,
+            "filters": dict(self.data.filters),
             "share": self.data.share,
             "graph": self.data.graph,
-            "split": self.split.model_dump(exclude=set() if self.split.method == "ratio" else {"ratio"}),
+            "split": self.split.model_dump(exclude=set() if self.split.by_share else {"ratio"}),
             "profile": self.profile,
             "varied": list(self.varied),
         }
@@ -89,7 +92,7 @@ class Run:
         details = [
             f"{self.data.share:.3g} of its users" if self.data.share < 1 else "",
             f"graph {self.data.graph}" if self.data.graph != "true" else "",
-            f"ratio {self.split.ratio:g}" if self.split.method == "ratio" else "",
+            f"ratio {self.split.ratio:g}" if self.split.by_share else "",
             f"seed {self.seed}" if self.seed else "",
             self.task if self.task != "score" else "",
         ]
@@ -108,6 +111,14 @@ def split_of(data: Data, settings: SplitSettings) -> Split:
     if data.graph != "true":
         dataset = derived.shuffled_graph(dataset) if data.graph == "shuffled" else derived.without_attributes(dataset)
     return make_split(dataset, settings)
+
+
+@cache
+def split_facts(data: Data, settings: SplitSettings) -> dict[str, Any]:
+    """What captions say of a split. It is kept when the split itself is not."""
+    split = split_of(data, settings)
+    repeated = 0 if split.repeated is None else split.repeated.nnz
+    return coverage(split) | {"description": split.description, "repeated": repeated}
 
 
 @cache

@@ -56,18 +56,15 @@ class Study:
     @cached_property
     def datasets(self) -> list[Data]:
         """Datasets that share a name go by what was typed, unless they are the same data."""
-        loaded = [
-            (source, load_dataset(source)) for source in dict.fromkeys(self.options.datasets or self.profile.datasets)
-        ]
-        distinct = {(dataset.name, dataset.digest): (source, dataset) for source, dataset in loaded}
-        uses = Counter(name for name, _ in distinct)
+        filters, sources = self.options.filters(self.profile), self.options.datasets or self.profile.datasets
+        loaded = [(source, load_dataset(source, **filters)) for source in dict.fromkeys(sources)]
+        distinct = {(dataset.title or dataset.name, dataset.digest): (source, dataset) for source, dataset in loaded}
+        uses, shares = Counter(name for name, _ in distinct), self.profile.user_share
         return [
             Data(
-                dataset,
-                source if uses[dataset.name] > 1 else dataset.name,
-                self.profile.user_share.get(dataset.name, 1.0),
+                dataset, source if uses[name] > 1 else name, shares.get(dataset.name, 1.0), filters=(*filters.items(),)
             )
-            for source, dataset in distinct.values()
+            for (name, _), (source, dataset) in distinct.items()
         ]
 
     def runs(

@@ -42,7 +42,7 @@ class _File(Settings):
 
 
 def protocol_name(split: SplitSettings, scoring: Scoring) -> str:
-    method = f"ratio {split.ratio:g}" if split.method == "ratio" else split.method
+    method = f"{split.method} {split.ratio:g}" if split.by_share else f"{split.method} {split.cut or ''}".strip()
     return f"split {method}, seed {split.seed}, {split.negatives} negatives, {scoring.ranking} ranking"
 
 

@@ -8,7 +8,7 @@ from hakg.data.dataset import ITEM, Knowledge
 from hakg.support.arrays import Ints
 
 if TYPE_CHECKING:
-    from hakg.protocol.splits import Split
+    from hakg.protocol.parts import Split
 
 
 def data_card(split: "Split") -> dict[str, Any]:
@@ -64,5 +64,6 @@ def _short_of_negatives(split: "Split", evaluated: Ints) -> int:
     if split.given_negatives is not None:
         given = split.given_negatives.getnnz(axis=1)[evaluated]
         return int((given < given.max()).sum())
-    unseen = split.dataset.n_items - split.seen["test"].getnnz(axis=1)[evaluated]
+    seen = split.seen["test"][:, split.pools.get("test", slice(None))]
+    unseen = seen.shape[1] - seen.getnnz(axis=1)[evaluated]
     return int((unseen < split.settings.negatives).sum())

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from hakg.data.dataset import Knowledge
-from hakg.support.arrays import Ints, binary_matrix, offsets
+from hakg.support.arrays import Ints, Texts, binary_matrix, offsets
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +26,7 @@ class Graph:
     relation_names: tuple[str, ...]
     n_users: int
     n_items: int
+    node_ids: Texts | None = None  # as the dataset's files spell them
 
     user_offset = 0
 
@@ -80,4 +81,5 @@ def joint_graph(interactions: sparse.csr_matrix, knowledge: Knowledge) -> Graph:
         relation_names=tuple(name + suffix for name in names for suffix in ("", " (inverse)")),
         n_users=n_users,
         n_items=n_items,
+        node_ids=knowledge.node_ids,
     )

@@ -26,9 +26,11 @@ def sampled_candidates(split: Split, part: str, users: Ints) -> Candidates:
     if part == "test" and split.given_negatives is not None:
         rows, items = split.given_negatives[users].nonzero()
     else:
-        seen = split.seen[part]
-        seed = seed_of(split.settings.seed, part == "test")
-        rows, items = distinct_negatives(seen.indptr, seen.indices, n_items, users, split.settings.negatives, seed)
+        seed, count = seed_of(split.settings.seed, part == "test"), split.settings.negatives
+        pool = split.pools.get(part)
+        seen = split.seen[part] if pool is None else split.seen[part][:, pool].sorted_indices()
+        rows, items = distinct_negatives(seen.indptr, seen.indices, seen.shape[1], users, count, seed)
+        items = items if pool is None else pool[items]
     negative_keys = rows.astype(np.int64) * n_items + items
     held_out_keys = groups_of(held_out.indptr).astype(np.int64) * n_items + held_out.indices
     tagged = np.sort(np.concatenate([2 * negative_keys, 2 * held_out_keys + 1]))

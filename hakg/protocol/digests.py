@@ -20,14 +20,19 @@ def training_digest(split: Split) -> str:
     graph = split.dataset.knowledge
     triples = graph.heads, graph.relations, graph.tails, graph.node_types, graph.relation_names, graph.type_names
     drawn = _drawn(split, "validation", split.evaluated_users("validation"))
-    return _hash(split.train, split.validation, split.user_order, *triples, *drawn)
+    times = split.times_of(split.seen["validation"] if split.settings.refit else split.train)
+    extras = graph.node_ids, None if times is None else times.data, split.settings.refit, *split.pools.values()
+    return _hash(split.train, split.validation, split.user_order, *triples, *drawn, *extras)
 
 
 def scoring_digest(split: Split, scoring: Scoring) -> str:
     """Of the held-out pairs and what they are ranked against."""
     users = split.evaluated_users(scoring.part, scoring.users)
     rivals = ("full",) if scoring.ranking == "full" else (split.given_negatives, *_drawn(split, scoring.part, users))
-    return _hash(getattr(split, scoring.part), split.seen[scoring.part], users, *rivals)
+    missed = split.repeated if scoring.repeats == "misses" else None
+    return _hash(
+        getattr(split, scoring.part), split.seen[scoring.part], users, *rivals, split.pools.get(scoring.part), missed
+    )
 
 
 def _drawn(split: Split, part: str, users: Ints) -> tuple[Ints, ...]:

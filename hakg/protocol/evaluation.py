@@ -37,15 +37,21 @@ def validator(name: str, split: Split) -> Validate:
 
 def evaluate(model: Recommender, split: Split, scoring: Scoring | None = None, progress: Progress = silent) -> Ranks:
     scoring = scoring or Scoring()
-    users = split.evaluated_users(scoring.part, scoring.users)
-    if scoring.ranking == "full":
-        blocks = _blocks(users, split.dataset.n_items)
-        return _join(partial(_rank_catalogue, model, split, scoring.part), blocks, listwise=True, progress=progress)
+    if split.settings.refit and scoring.part == "validation":
+        raise HakgError("A refitted model has trained on the validation part, so it cannot be scored on it.")
 
-    def rank(block: Ints) -> tuple[Ints, ...]:
+    def rank_sampled(block: Ints) -> tuple[Ints, ...]:
         return _rank_candidates(model.name, model.score, sampled_candidates(split, scoring.part, block))
 
-    return _join(rank, _blocks(users, split.settings.negatives + 1), listwise=False, progress=progress)
+    users, full = split.evaluated_users(scoring.part, scoring.users), scoring.ranking == "full"
+    blocks = _blocks(users, split.dataset.n_items if full else split.settings.negatives + 1)
+    ranks = _join(
+        partial(_rank_catalogue, model, split, scoring.part) if full else rank_sampled, blocks, full, progress
+    )
+    if scoring.repeats == "left-out" or scoring.part != "test" or split.repeated is None:
+        return ranks
+    missed = split.repeated.nonzero()[0]
+    return ranks.with_misses(missed if scoring.users is None else missed[np.isin(missed, users)])
 
 
 def checked_scores(name: str, scores: object, shape: tuple[int, ...]) -> Floats:
@@ -86,7 +92,8 @@ def _rank_candidates(name: str, score: ScoreFunction, candidates: Candidates) ->
 def _rank_catalogue(model: Recommender, split: Split, part: str, block: Ints) -> tuple[Ints, ...]:
     shape = len(block), split.dataset.n_items
     masked = split.train if part == "validation" else split.seen["validation"]
-    listed = masked[block].toarray().ravel() == 0
+    unmasked = masked[block].toarray() == 0
+    listed = (unmasked & np.isin(np.arange(shape[1]), split.pools[part]) if split.pools else unmasked).ravel()
     users = np.repeat(block, shape[1])
     table = model.score_all(block.copy())
     if table is None:

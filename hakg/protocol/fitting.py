@@ -4,6 +4,7 @@ import hashlib
 import random
 import sys
 from copy import deepcopy
+from dataclasses import replace
 from pathlib import Path
 from time import perf_counter
 
@@ -12,7 +13,8 @@ import numpy as np
 from hakg.protocol.digests import training_digest
 from hakg.protocol.evaluation import validator
 from hakg.protocol.parts import Split
-from hakg.protocol.recommender import Progress, Recommender, Train, silent
+from hakg.protocol.recommender import Progress, Recommender, Train, Validate, silent
+from hakg.protocol.refitting import refit_by_replay, refit_for_its_best_epoch
 
 
 def fit(
@@ -38,16 +40,28 @@ def fit_in_folder(
     model: Recommender, split: Split, seed: int, device: str, folder: Path | None, progress: Progress
 ) -> None:
     """The caller vouches that the folder holds nothing but this very training."""
-    # Adapters, and RecBole's classes, may draw from the global generators.
-    random.seed(seed)
-    np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-    start = perf_counter()
-    matrix, knowledge = deepcopy((split.train, split.dataset.knowledge))  # a model may change them in place
-    model.fit(Train(matrix, knowledge, validator(model.name, split), seed, device, folder, progress))
-    if not model.log.epochs:
-        model.log.seconds["fit"] = perf_counter() - start
+
+    def train(learner: Recommender, validate: Validate, kept: Path | None, with_validation: bool) -> None:
+        # Adapters, and RecBole's classes, may draw from the global generators.
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.manual_seed(seed)
+        start, pairs = perf_counter(), split.seen["validation"] if with_validation else split.train
+        # Copies, which a model may change in place.
+        matrix, knowledge = deepcopy((pairs, replace(split.dataset.knowledge, node_names=None)))
+        warm = np.sort(np.concatenate([*split.pools.values()][: 1 + with_validation])) if split.pools else None
+        learner.fit(Train(matrix, knowledge, validate, seed, device, kept, progress, split.times_of(pairs), warm))
+        if not learner.log.epochs:
+            learner.log.seconds["fit"] = perf_counter() - start
+
+    validate = validator(model.name, split)
+    if not split.settings.refit:
+        train(model, validate, folder, False)
+    elif hasattr(model, "extra_losses"):
+        refit_for_its_best_epoch(model, train, validate, folder)
+    else:
+        refit_by_replay(model, train, validate)
 
 
 def _identity(model: Recommender, split: Split, seed: int) -> str:

@@ -41,6 +41,13 @@ class Ranks:
         """The distinct users, in the order of `per_user`."""
         return np.unique(self.users)
 
+    def with_misses(self, users: Ints) -> "Ranks":
+        """With a further held-out item for each of these, which no list reaches."""
+        order = np.argsort(everyone := np.append(self.users, users), kind="stable")
+        added = ((self.above, MAX_CUTOFF), (self.ties, 0), (self.competitors, self.competitors.max()))
+        above, ties, competitors = (np.append(column, np.full(len(users), value))[order] for column, value in added)
+        return Ranks(everyone[order], above, ties, competitors, self.listwise)
+
     def mean(self, metric: str) -> float:
         return float(self.per_user(metric).mean())
 

@@ -41,6 +41,8 @@ class Train:
     device: str = "cpu"
     checkpoints: Path | None = None  # a folder that outlives an interruption; None keeps nothing
     progress: Progress = silent
+    times: sparse.csr_matrix | None = None  # in seconds, with the structure of `matrix`
+    warm_items: Ints | None = None  # where whole items are held out: the others, which alone may serve as negatives
 
     @cached_property
     def graph(self) -> Graph:

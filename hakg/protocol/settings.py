@@ -3,9 +3,12 @@
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from hakg.support.errors import HakgError
+
+Method = Literal["auto", "leave-one-out", "ratio", "temporal", "cold-items"]
+BY_SHARE = ("ratio", "temporal", "cold-items")
 
 
 class Settings(BaseModel):
@@ -35,10 +38,22 @@ class Settings(BaseModel):
 class SplitSettings(Settings):
     """How interactions are divided. Training depends on these."""
 
-    method: Literal["auto", "leave-one-out", "ratio"] = "auto"  # auto: the folder's own split, else leave-one-out
-    ratio: float = Field(0.8, gt=0, lt=1)
+    method: Method = "auto"  # auto: the folder's own split, else leave-one-out
+    ratio: float = Field(0.8, gt=0, lt=1)  # the share that trains and validates, for the methods in BY_SHARE
+    cut: str | None = None  # for a temporal split, a date or a time in the data's own numbers, in place of the ratio
+    new_users: bool = False  # also evaluate users who have no training data, in temporal and cold-item splits
+    refit: bool = False  # after choosing on validation, train on training and validation together
     negatives: int = Field(100, ge=1, le=10_000)
     seed: int = Field(0, ge=0, lt=2**32)
+
+    @field_validator("cut", mode="before")
+    @classmethod
+    def _as_text(cls, cut: Any) -> str | None:
+        return None if cut is None else str(cut)  # TOML has dates and numbers of its own
+
+    @property
+    def by_share(self) -> bool:
+        return self.method in BY_SHARE and not (self.method == "temporal" and self.cut)
 
 
 class Scoring(Settings):
@@ -47,3 +62,4 @@ class Scoring(Settings):
     part: Literal["test", "validation"] = "test"
     ranking: Literal["sampled", "full"] = "sampled"
     users: int | None = Field(None, ge=1)  # a seeded sample of this many users, the same for every model
+    repeats: Literal["left-out", "misses"] = "left-out"  # a given split's test pairs that its training part also holds

@@ -1,51 +1,104 @@
 """Dividing interactions into training, validation and test, by ids and times and never by file order."""
 
 import hashlib
+from contextlib import suppress
+from datetime import UTC, datetime
 
 import numpy as np
 
-from hakg.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from hakg.data.dataset import TEST, TRAIN, VALIDATION, Dataset, GivenSplit
 from hakg.protocol.parts import Split
 from hakg.protocol.settings import SplitSettings
 from hakg.support.arrays import Ints, Texts, binary_matrix, offsets
 from hakg.support.errors import HakgError
 
-VALIDATION_SHARE = 0.1
+VALIDATION_SHARE = 0.1  # of what is not tested
+_LEFT_OUT = -1
+_PARTS = {"train": TRAIN, "validation": VALIDATION, "test": TEST}
 
 
 def make_split(dataset: Dataset, settings: SplitSettings | None = None) -> Split:
-    settings = settings or SplitSettings()
-    given = dataset.given_split if settings.method == "auto" else None
+    settings, pools = settings or SplitSettings(), dict[str, Ints]()
+    given, seed = dataset.given_split if settings.method == "auto" else None, settings.seed
     if given is not None:
-        parts = _with_validation(dataset, given.parts, settings.seed)
+        parts, words = _with_validation(dataset, given.parts, seed), _describe_given(given)
     elif settings.method == "ratio":
-        parts = _by_ratio(dataset, settings.ratio, settings.seed)
+        parts, words = _by_ratio(dataset, settings.ratio, seed), f"random split, {settings.ratio * 100:g}% for training"
+    elif settings.method == "temporal":
+        parts, words = _by_time(dataset, settings)
+    elif settings.method == "cold-items":
+        by_item = _by_item(dataset, settings.ratio, seed)
+        pools = {name: np.flatnonzero(by_item == part) for name, part in _PARTS.items()}
+        parts, words = by_item[dataset.items], f"{len(pools['test']):,} new items, ranked against one another"
     else:
-        parts = _leave_one_out(dataset, settings.seed)
+        held_out = "latest item held out" if dataset.times is not None else "random hold-out (no times)"
+        parts, words = _leave_one_out(dataset, seed), f"leave-one-out, {held_out}"
+    if settings.method in ("temporal", "cold-items") and not settings.new_users:
+        is_new = ~np.isin(dataset.users, dataset.users[parts == TRAIN])
+        count = len(np.unique(dataset.users[is_new & (parts == TEST)]))
+        parts = np.where(is_new, _LEFT_OUT, parts)
+        words += f", {count:,} test users with no training data left out" * bool(count)
     train, validation, test = (
         binary_matrix(dataset.users[parts == part], dataset.items[parts == part], (dataset.n_users, dataset.n_items))
-        for part in (TRAIN, VALIDATION, TEST)
+        for part in _PARTS.values()
     )
     if not (train.nnz and validation.nnz and test.nnz):
         raise HakgError(
-            f"{dataset.name} is too small to split ({describe_split(dataset, settings)}): {train.nnz} interactions "
-            f"would train, {validation.nnz} validate and {test.nnz} test. Some users need three or more items."
+            f"{dataset.name} is too small to split ({words}): {train.nnz} interactions would train, "
+            f"{validation.nnz} validate and {test.nnz} test. Some users need an item in each part."
         )
-    order = np.argsort(_id_hashes(dataset.user_ids, settings.seed, "sample"))
-    negatives = given.negatives if given else None
-    return Split(dataset, settings, describe_split(dataset, settings), train, validation, test, order, negatives)
+    words += ", refitted with the validation part" * settings.refit
+    order = np.argsort(_id_hashes(dataset.user_ids, seed, "sample"))
+    negatives, repeated = (given.negatives, given.repeated) if given else (None, None)
+    return Split(dataset, settings, words, train, validation, test, order, negatives, repeated, pools)
 
 
-def describe_split(dataset: Dataset, settings: SplitSettings) -> str:
-    """The split in words, for captions and data cards."""
-    given = dataset.given_split
-    if settings.method == "ratio":
-        return f"random split, {settings.ratio * 100:g}% for training"
-    if settings.method == "auto" and given is not None:
-        own = "split" if given.negatives is None else "split and negatives"
-        drawn = "" if (given.parts == VALIDATION).any() else ", validation drawn from its training part"
-        return f"the folder's own {own}{drawn}"
-    return "leave-one-out, " + ("latest item held out" if dataset.times is not None else "random hold-out (no times)")
+def _describe_given(given: GivenSplit) -> str:
+    own = "split" if given.negatives is None else "split and negatives"
+    return f"the folder's own {own}" + ", validation drawn from its training part" * bool(VALIDATION not in given.parts)
+
+
+def _by_time(dataset: Dataset, settings: SplitSettings) -> tuple[Ints, str]:
+    """Whatever is at or after a cut is held out, so equal times stay on one side."""
+    times = dataset.times if dataset.seconds is None else dataset.seconds
+    if times is None:
+        raise HakgError(f"{dataset.name} has no times, which a temporal split needs.")
+    ordered = np.sort(times)
+    cut = _seconds(settings.cut) if settings.cut else ordered[int(settings.ratio * len(times))]
+    if not ordered[0] < cut <= ordered[-1]:
+        span = f"{_moment(ordered[0])} to {_moment(ordered[-1])}"
+        raise HakgError(f"A cut at {_moment(cut)} leaves one side of {dataset.name} empty. It runs from {span}.")
+    before = np.searchsorted(ordered, cut)
+    first_cut = ordered[int((1 - VALIDATION_SHARE) * before)]
+    parts = np.select([times >= cut, times >= first_cut], [TEST, VALIDATION], TRAIN)
+    return parts, f"cut in time at {_moment(cut)}, with {before / len(times):.0%} before it"
+
+
+def _seconds(cut: str) -> float:
+    """Eight digits are a date, as in 20240131."""
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(cut)
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+    with suppress(ValueError):
+        return float(cut)
+    raise HakgError(f"The cut {cut!r} cannot be read. Write it as 2024-01-31 or 2024-01-31T18:30.")
+
+
+def _moment(seconds: float) -> str:
+    if not 1e8 < seconds < 1e11:  # a counter
+        return f"{seconds:g}"
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%d %H:%M").removesuffix(" 00:00")
+
+
+def _by_item(dataset: Dataset, ratio: float, seed: int) -> Ints:
+    """Each item's part. One with no interaction stays in training, as it could only ever be a negative."""
+    taken = np.unique(dataset.items)
+    shuffled = taken[np.argsort(_id_hashes(dataset.item_ids[taken], seed, "cold"))]
+    untested = round(ratio * len(taken))
+    parts = np.full(dataset.n_items, TRAIN)
+    parts[shuffled[round((1 - VALIDATION_SHARE) * untested) :]] = VALIDATION
+    parts[shuffled[untested:]] = TEST
+    return parts
 
 
 def _leave_one_out(dataset: Dataset, seed: int) -> Ints:

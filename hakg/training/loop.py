@@ -88,6 +88,8 @@ class Loop:
     def examples(self, epoch: int) -> tuple[Ints, Ints, int, float]:
         """Shuffled pairs, the pairs in a step, and the share of the interactions that they cover."""
         matrix, settings, seed = self.train.matrix, self.model.settings, seed_of(self.train.seed, epoch)
+        warm = self.train.warm_items
+        matrix = matrix if warm is None else matrix[:, warm].sorted_indices()
         group, n_items = 1 + settings.negatives, matrix.shape[1]
         per_step = max(1, settings.batch_size // (settings.negatives if self.model.objective == "ranking" else group))
         owners = groups_of(matrix.indptr)
@@ -99,6 +101,7 @@ class Loop:
         ]
         negatives = independent_negatives(matrix.indptr, matrix.indices, n_items, owners[drawn], group - 1, seed)
         items = np.column_stack([matrix.indices[drawn], negatives]).ravel()
+        items = items if warm is None else warm[items]
         return np.repeat(owners[drawn], group), items, per_step * group, len(drawn) / len(usable)
 
     def _settle(self) -> None:

@@ -3,9 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from hakg.protocol.splits import describe_split
+import numpy as np
+
+from hakg.protocol.settings import BY_SHARE
 from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE, Cell, by_dataset
-from reproduce.runs import Data
+from reproduce.runs import Data, split_facts
 from reproduce.study import Study
 from reproduce.tuned import protocol_name
 
@@ -23,9 +25,9 @@ def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True, al
     """`also` are further cells that the output rests on, under other conditions."""
     everything = [*cells, *also]
     notes = [f"Profile {study.profile.name}.", _seeds(cells)]
-    notes += [
-        f"{dataset_name(own[0].runs[0].data, study)}: {protocol(own, ranking)}." for own in by_dataset(cells).values()
-    ]
+    for group in by_dataset(cells).values():
+        words = [protocol(group, ranking), *_coverage(group)]
+        notes.append(f"{dataset_name(group[0].runs[0].data, study)}: {'; '.join(words)}.")
     notes += own
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     marks += _other_settings(cells)
@@ -91,22 +93,50 @@ def _seeds(cells: list[Cell]) -> str:
 
 
 def dataset_name(data: Data, study: Study) -> str:
-    share = study.profile.user_share.get(data.dataset.name, 1)
-    return data.name if share == 1 else f"{data.name} ({share * 100:g}% of its users)"
+    share, filters = study.profile.user_share.get(data.dataset.name, 1), dict(data.filters)
+    words = [f"ratings of {filters['min_rating']:g} or more"] if "min_rating" in filters else []
+    words += [f"{filters['core']}-core"] if "core" in filters else []
+    words += [f"{share * 100:g}% of its users"] * (share < 1)
+    return f"{data.name} ({', '.join(words)})" if words else data.name
+
+
+def _coverage(cells: list[Cell]) -> list[str]:
+    """What one dataset's graph and training part do not reach."""
+    run, words = cells[0].runs[0], []
+    facts, dataset = split_facts(run.data, run.split), run.data.dataset
+    if graph_models := _labels(cell for cell in cells if cell.model.uses_graph):
+        linked = f"{np.floor(facts['items_with_links_share'] * 1000) / 10:g}% of items have links"
+        words.append(
+            linked if len(dataset.knowledge.heads) else f"no triples, so {graph_models} ran on interactions alone"
+        )
+        if dropped := dataset.provenance.set_aside.get("triples between a user and an item"):
+            words.append(f"{dropped:,} triples between users and items dropped")
+    if len({cell.runs[0].split for cell in cells}) == 1 and run.scoring.part == "test":
+        cold = [
+            f"{count:,} test {kind}" for kind in ("users", "items") if (count := facts[f"test_{kind}_without_training"])
+        ]
+        words += [f"{' and '.join(cold)} with no training data"] * bool(cold)
+        if facts["repeated"]:
+            fate = "counted as misses" if run.scoring.repeats == "misses" else "left out"
+            words.append(f"{facts['repeated']:,} test pairs that also train {fate}")
+    return words
 
 
 def protocol(cells: list[Cell], ranking: bool = True) -> str:
     """The split and ranking of one dataset's cells, in words."""
     run = cells[0].runs[0]
-    splits = {describe_split(run.data.dataset, cell.runs[0].split) for cell in cells}
-    split = splits.pop() if len(splits) == 1 else "random splits by ratio"
+    split = split_facts(run.data, run.split)["description"]
+    if len({cell.runs[0].split for cell in cells}) > 1:
+        split = f"{run.split.method.replace('ratio', 'random')} splits by ratio" + ", refitted" * run.split.refit
     if not ranking:
         return split
     ranks = next((record.ranks for cell in cells for record in cell.records if "above" in record.result), None)
     most = run.split.negatives if ranks is None else int(ranks.competitors.max())
     words = [
         split,
-        "ranked against the whole catalogue" if run.scoring.ranking == "full" else f"{most} negatives a user",
+        f"ranked against {'all of them' if run.split.method == 'cold-items' else 'the whole catalogue'}"
+        if run.scoring.ranking == "full"
+        else f"{most} negatives a user",
     ]
     if ranks is not None:
         if not ranks.listwise and (short := len(set(ranks.users[ranks.competitors < most].tolist()))):
@@ -145,7 +175,7 @@ def _tuning(study: Study, cells: list[Cell]) -> list[str]:
         elif dataset not in tuned_on:
             status = f"tuned on other data ({', '.join(tuned_on)})"
         else:
-            usual = (run.split.method != "ratio", study.scoring.ranking) == (True, "sampled")
+            usual = run.split.method not in BY_SHARE and study.scoring.ranking == "sampled" and not run.data.filters
             status = "" if usual else "tuned under another protocol"
         found.setdefault(status, []).append(cell)
     if len(found) == 1:

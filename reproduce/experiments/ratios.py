@@ -1,5 +1,6 @@
-"""Figure 6: the focus model and KGAT under random splits by ratio."""
+"""Figure 6: the focus model and KGAT under splits by ratio."""
 
+from hakg.protocol.settings import BY_SHARE
 from reproduce.experiments.captions import INTERVALS, caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
 from reproduce.experiments.summaries import compared, metric_label, metric_table, percent
@@ -11,9 +12,12 @@ RATIOS = (0.8, 0.85, 0.9, 0.95)
 def _cells(study: Study) -> list[Cell]:
     if not (models := study.lineup.among("hakg", "kgat")):
         raise NotApplicable("Imported scores cover one split only.")
+    method = study.split.method if study.split.method in BY_SHARE else "ratio"
     return [
         Cell(
-            study.runs(model, data, split=study.split.model_copy(update={"method": "ratio", "ratio": ratio})),
+            study.runs(
+                model, data, split=study.split.model_copy(update={"method": method, "ratio": ratio, "cut": None})
+            ),
             {"ratio": ratio},
         )
         for data in study.datasets

@@ -31,7 +31,8 @@ def _cells(study: Study) -> list[Cell]:
         raise NotApplicable("None of these models declares a `grid`.")
     cells, scoring = list[Cell](), study.scoring.model_copy(update={"part": "validation"})
     for data, model in product(study.datasets, models):
-        base, usual = study.runs(model, data, scoring=scoring)[0], study.configuration.untuned(model, data)
+        split = study.split.model_copy(update={"refit": False})
+        base, usual = study.runs(model, data, split=split, scoring=scoring)[0], study.configuration.untuned(model, data)
         # The profile's own point and the one in use compete too, so tuning can only gain.
         in_use = {name: base.settings[name] for name in differing(base.settings, usual)}
         points = [{}, *trial_settings(model, study.options.trials), in_use]

@@ -160,3 +160,26 @@ def test_scores_as_spreadsheets_save_them(tmp_path, first, second, expected):
     else:
         with pytest.raises(HakgError, match=f"line 3: '{first}' is not a number"):
             read_scores(*arguments)
+
+
+def test_filters_splits_and_a_missing_graph_reach_the_caption(space):
+    flags = (
+        "--min-rating",
+        4,
+        "--core",
+        10,
+        "--cut",
+        "1998-03-01",
+        "--refit",
+        "--dataset",
+        "ml-100k",
+        "--profile",
+        "quick",
+    )
+    notes = space.json("run", "--model", "mostpop", *flags)["notes"]
+    assert "ml-100k (ratings of 4 or more, 10-core): cut in time at 1998-03-01" in notes and "refitted" in notes
+    assert "test users with no training data left out" in notes and "test items with no training data" in notes
+    (space.folder / "shop" / "triples.csv").unlink()
+    file = space.folder / space.adapter("one.py")
+    file.write_text(file.read_text() + "\n    uses_graph = True\n")
+    assert "no triples, so one ran on interactions alone" in space.json("run", "--model", "one.py")["notes"]
