@@ -42,12 +42,17 @@ class Lineup:
     def focus(self) -> Adapter:
         return self.model(self.options.focus or "hakg")
 
+    @property
+    def focus_name(self) -> str:
+        """Spares importing HAKG where it is not among the models."""
+        return self.focus.name if self.options.focus else "hakg"
+
     def model(self, name: str) -> Adapter:
         return next((model for model in self.models if model.name == name), None) or self.catalogue.find(name)
 
     def among(self, *usual: str, added: bool = False) -> list[Adapter]:
         """For a target that shows a few models: those that were named, else its usual ones and the focus."""
-        wanted = {*usual, self.focus.name}
+        wanted = {*usual, self.focus_name}
         return [
             model
             for model in self.models

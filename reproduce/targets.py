@@ -68,7 +68,7 @@ def needed(study: Study, wanted: str, failures: list[str] | None = None) -> dict
 
 def _everything(study: Study, failures: list[str] | None) -> dict[str, list[Cell]]:
     left_out = {"tune"} | (
-        {"fig-sweep"} if study.lineup.focus.name == "hakg" else set()
+        {"fig-sweep"} if study.lineup.focus_name == "hakg" else set()
     )  # Figures 8 to 11 are its sweeps
     found = {}
     for data in study.datasets:

@@ -78,7 +78,7 @@ class Cell:
             "model": model.name,
             "label": model.label,
             "role": model.role,
-            "focus": model.name == study.lineup.focus.name,
+            "focus": model.name == study.lineup.focus_name,
             **self.tags,
             "seeds": len(self.records),
             "converged": self.converged if self.records else None,

@@ -36,10 +36,12 @@ def _by_cutoff(study: Study, cells: list[Cell]) -> Output:
 
 
 def _table(study: Study, cells: list[Cell]) -> Output:
-    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.lineup.focus.name}
+    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.lineup.focus_name}
     frame = compared(study, cells, lambda cell: focus.get(cell.dataset))
     return Output(
-        frame, caption(study, cells, comparison_note(study.lineup.focus.label)), metric_table(frame, {"label": "Model"})
+        frame,
+        caption(study, cells, comparison_note(study.lineup.focus.label if focus else "")),
+        metric_table(frame, {"label": "Model"}),
     )
 
 

@@ -15,7 +15,7 @@ def _cells(study: Study) -> list[Cell]:
     models = [model for model in study.lineup.among("cke", "kprn", "kgat", "hakg") if model.has_embeddings]
     if not models:
         raise NotApplicable("None of these models has an embeddings() method.")
-    models.sort(key=lambda model: model.name == study.lineup.focus.name)
+    models.sort(key=lambda model: model.name == study.lineup.focus_name)
     return [
         Cell(study.runs(model, data, task="embeddings", scoring=Scoring()))
         for data in study.datasets

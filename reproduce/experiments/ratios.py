@@ -27,7 +27,7 @@ def _cells(study: Study) -> list[Cell]:
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
-    focus = {(cell.dataset, cell.tags["ratio"]): cell for cell in cells if cell.model.name == study.lineup.focus.name}
+    focus = {(cell.dataset, cell.tags["ratio"]): cell for cell in cells if cell.model.name == study.lineup.focus_name}
     frame = compared(study, cells, lambda cell: focus.get((cell.dataset, cell.tags["ratio"])))
     parts = [cell.records[0].result["parts"] if cell.records else None for cell in cells for _ in study.metrics]
     for place, name in enumerate(("train_share", "validation_share", "test_share")):

@@ -54,10 +54,11 @@ def compared(study: Study, cells: list[Cell], reference: Callable[[Cell], Cell |
 
 
 def comparison_note(reference: str) -> str:
-    return (
-        f"Bold is the best. {PLUS_MINUS} Gain is {reference}'s relative to that row; * marks p < 0.05 in a two-sided "
-        "test, paired by user, with Holm's correction within each dataset and column."
+    gains = (
+        f" Gain is {reference}'s relative to that row; * marks p < 0.05 in a two-sided test, paired by user, "
+        "with Holm's correction within each dataset and column."
     )
+    return f"Bold is the best. {PLUS_MINUS}{gains * bool(reference)}"
 
 
 def metric_table(frame: pd.DataFrame, names: dict[str, str], gains: bool = True, best_within: str = "dataset") -> Table:

@@ -37,9 +37,12 @@ _FILE_NAME = re.compile(r"[\w ./-]{1,200}\.[A-Za-z]\w{0,11}")
 
 
 def observed(adapter: str, folder: Path | None, call: bytes, *more: Any) -> Any:
-    """Unpickle a function and its arguments, so that their imports are seen too, and give it the Observer first."""
+    """Unpickle a function and its arguments, so that their imports are seen too, and give it the Observer first.
+
+    `folder` is a training's. Without one, all inputs count, as no key stands in for any.
+    """
     with tempfile.TemporaryDirectory() as scratch:
-        observer = Observer(adapter, folder or Path(scratch), Path(scratch))
+        observer = Observer(adapter, folder or Path(scratch), Path(scratch), _KEYED_OTHERWISE if folder else set())
         function, *arguments = pickle.loads(call)
         return function(observer, *arguments, *more)
 
@@ -47,8 +50,9 @@ def observed(adapter: str, folder: Path | None, call: bytes, *more: Any) -> Any:
 class Observer:
     """Each input goes to a log at once, which outlives a kill and which forked children write to as well."""
 
-    def __init__(self, adapter: str, folder: Path, scratch: Path) -> None:
+    def __init__(self, adapter: str, folder: Path, scratch: Path, exempt: set[str]) -> None:
         self.adapter, self._logs, self._scratch = adapter, [folder / LOG], scratch
+        self._exempt = exempt
         self.sources: dict[str, bytes] = {}  # by path
         self._states: dict[str, str | None] = {}  # None: the run's own output
         self._made = [f"{folder}/", f"{scratch}/"]
@@ -89,7 +93,7 @@ class Observer:
             @wraps(make)
             def hooked(*parts: Any, **options: Any) -> Any:
                 path = make(*parts, **options)
-                if isinstance(path, str) and _asked_by_user(sys._getframe(1)):
+                if isinstance(path, str) and not self._is_busy and _is_input(path, sys._getframe(1)):
                     self._quietly(self._read, path)
                 return path
 
@@ -109,7 +113,7 @@ class Observer:
         Recommender.__init_subclass__ = classmethod(lambda cls: observer._watch(cls))  # type: ignore[assignment, method-assign]
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in _EVENTS or getattr(self._inside, "busy", False):
+        if event not in _EVENTS or self._is_busy:
             return
         action, place = _EVENTS[event]
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
@@ -117,11 +121,11 @@ class Observer:
         path = "." if arguments[place] is None and action is Observer._listed else arguments[place]
         if isinstance(path, str | bytes | os.PathLike) and path:
             frame = sys._getframe().f_back
-            if action is Observer._read and not _asked_by_user(frame):
-                counts = isfile(path) and not _for_a_library(frame)
-            else:
-                counts = action is not Observer._listed or _asked_by_user(frame)
-            if counts:
+            if (
+                _is_input(path, frame)
+                if action is Observer._read
+                else action is not Observer._listed or _asked_by_user(frame)
+            ):
                 self._quietly(lambda: action(self, os.fsdecode(path)))
 
     def _loaded(self, path: str, source: bytes) -> None:
@@ -191,15 +195,19 @@ class Observer:
         self._write(name, state_of(name, how, self.adapter))
 
     def _write(self, name: str, state: str | None) -> None:
-        if name not in _KEYED_OTHERWISE and self._states.get(name, "") != state:
+        if name not in self._exempt and self._states.get(name, "") != state:
             withdraws, self._states[name] = state is None and name in self._states, state
             for log in self._logs if withdraws else self._logs[-1:] if state else ():
                 with log.open("a") as file:
                     file.write(json.dumps([name, state]) + "\n")
 
+    @property
+    def _is_busy(self) -> bool:
+        return getattr(self._inside, "busy", False)
+
     def _quietly(self, work: Callable[..., Any], *arguments: Any) -> Any:
         """Unseen by the hooks."""
-        before, self._inside.busy = getattr(self._inside, "busy", False), True
+        before, self._inside.busy = self._is_busy, True
         try:
             return work(*arguments)
         finally:
@@ -231,6 +239,11 @@ def _files_on_stack(frame: FrameType | None) -> Iterator[tuple[str, str]]:
         frame = frame.f_back
 
 
+def _is_input(path: Any, frame: FrameType | None) -> bool:
+    """Libraries look for many files that are not there, and read their own settings as they are imported."""
+    return _asked_by_user(frame) or (not _for_a_library(frame) and isfile(path))
+
+
 def _asked_by_user(frame: FrameType | None) -> bool:
     """Directly or through the standard library, and not by way of an import."""
     for file, _ in _files_on_stack(frame):
@@ -254,6 +267,7 @@ def _is_library(path: str) -> bool:
 def _library_folders() -> tuple[str, ...]:
     """Python's own, and what pip has installed into any other folder on the path."""
     sites = [*site.getsitepackages(), site.getusersitepackages()]
+    sites += map(os.path.realpath, [*sites, sysconfig.get_path("stdlib")])
     others = [entry for entry in sys.path if entry not in sites and any(Path(entry).glob("*.dist-info"))]
     tops = {
         Path(str(each.locate_file(file.parts[0]))) for each in distributions(path=others) for file in each.files or ()
