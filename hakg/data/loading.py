@@ -29,7 +29,7 @@ def _path(source: str | Path) -> Path:
     """Through os.path, as pathlib raises on an unknown ~user or a name that is too long."""
     path = os.path.expanduser(source)  # noqa: PTH111
     if not os.path.exists(path):  # noqa: PTH110
-        raise HakgError(f"{path!r} is not a folder, a file or a dataset's name ({', '.join(NAMED)}).")
+        raise HakgError(f"{path!r} is neither a folder nor a file nor a dataset's name ({', '.join(NAMED)}).")
     return Path(path)
 
 

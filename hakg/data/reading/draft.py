@@ -10,7 +10,7 @@ import numpy as np
 
 from hakg.data.reading.delimited import find_header
 from hakg.data.reading.entries import read_entry
-from hakg.data.reading.folders import File, fits, read_bytes
+from hakg.data.reading.folders import File, fits, read_bytes, size_of
 from hakg.data.reading.formats import PART_WORDS
 from hakg.data.reading.layout import BLANK, SECTIONS, Entry, Graph, Interactions, Keyed, Layout, Links
 from hakg.data.reading.logs import doubtful_columns
@@ -35,11 +35,10 @@ def draft(folder: File, layout: Layout, unread: Sequence[str]) -> str:
     entries = [(section, entry) for section in SECTIONS for entry in getattr(layout, section)]
     guesses = sorted((_guess(folder, name) for name in unread), key=lambda guess: SECTIONS.index(guess[0]))
     if not any(section == "interactions" for section, _ in entries + guesses):
-        first = next((n for n, (section, _) in enumerate(guesses) if section == "attributes"), None)
-        keys: dict[str, Any] = (
-            {"file": BLANK} if first is None else guesses.pop(first)[1].model_dump(exclude_defaults=True)
-        )
-        guesses.insert(0, ("interactions", Interactions(**keys)))
+        tables = [guess for guess in guesses if guess[0] == "attributes"]
+        log = max(tables, key=lambda guess: size_of(folder / guess[1].file), default=None)
+        guesses = [guess for guess in guesses if guess is not log]
+        guesses.insert(0, ("interactions", Interactions(**_form(log[1])) if log else Interactions(file=BLANK)))
     top = {"title": layout.title, "item_type": layout.item_type, "ignore": layout.ignore}
     blocks = [_lines(top | layout.model_dump(include={"user_type", "types"}, exclude_defaults=True))]
     for number, (section, entry) in enumerate(entries + guesses):
@@ -77,7 +76,9 @@ def _guess(folder: File, name: str) -> tuple[str, Entry]:
         return "links", Links(**form)
     if has("user", "item") or part or words & {"ratings", "interactions", "inter", "log"}:
         return "interactions", Interactions.model_validate(form | {"part": part})
-    return "attributes", Keyed.model_validate(form | ({"user": BLANK} if has("user") or "user" in words else {}))
+    if has("user") or "user" in words:
+        form["user"] = next((header[place] for place in Wanted().candidates(header, "user")), BLANK)
+    return "attributes", Keyed(**form)
 
 
 def _completed(folder: File, entry: Entry) -> tuple[dict[str, Any], str]:
@@ -86,7 +87,7 @@ def _completed(folder: File, entry: Entry) -> tuple[dict[str, Any], str]:
     if not entry.required or keys.keys() & {"lists", "remap_list"}:
         return keys, ""
     try:
-        samples = read_entry(folder, Entry(**{k: v for k, v in keys.items() if k in Entry.model_fields})).unused
+        samples = read_entry(folder, Entry(**_form(entry))).unused
     except HakgError as error:
         lists = " If each line is a user and their items, put lists = true in place of the columns."
         lists *= isinstance(entry, Interactions) and entry.headless
@@ -111,6 +112,10 @@ def _completed(folder: File, entry: Entry) -> tuple[dict[str, Any], str]:
             keys.setdefault("rating", BLANK)
     shown = (f"{name if numbered else _value(name)} ({str(sample[0])[:20]!r})" for name, sample in samples.items())
     return keys, f"  # columns, each with a value: {', '.join(shown)}"
+
+
+def _form(entry: Entry) -> dict[str, Any]:
+    return entry.model_dump(include=set(Entry.model_fields), exclude_defaults=True)
 
 
 def _lines(keys: dict[str, Any]) -> str:

@@ -43,13 +43,18 @@ def fits(name: str, *patterns: str) -> bool:
     return name in patterns or any(fnmatchcase(plain_name(name), plain_name(pattern)) for pattern in patterns)
 
 
+def size_of(path: File) -> int:
+    with _reading(path):
+        return path.stat().st_size if isinstance(path, Path) else path.root.getinfo(path.at).file_size
+
+
 def read_bytes(path: File, most: int | None = None) -> bytes:
     """The file unpacked, or its first `most` bytes."""
     with _reading(path), ExitStack() as stack:
         if not path.is_file():
             raise HakgError(f"There is no file {path}.")
         file: Any = stack.enter_context(path.open("rb"))
-        size = path.stat().st_size if isinstance(path, Path) else path.root.getinfo(path.at).file_size
+        size = size_of(path)
         if path.name.lower().endswith(".gz"):
             file = gzip.GzipFile(fileobj=file)
         elif path.name.lower().endswith(".zip"):

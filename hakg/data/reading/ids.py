@@ -16,10 +16,9 @@ DAMAGE = {
 
 
 def refuse_damaged_ids(table: Table, role: str) -> None:
-    distinct = pc.unique(table[role])
+    damaged = table.where(matches(table[role], "|".join(DAMAGE)))
     for pattern, cause in DAMAGE.items():
-        if matches(distinct, pattern).any():
-            table.refuse(matches(table[role], pattern), role, f"the {role} {{value}} {cause}")
+        damaged.refuse(matches(damaged[role], pattern), role, f"the {role} {{value}} {cause}")
 
 
 def refuse_twins(ids: Column, others: Column, origin: str, role: str) -> None:

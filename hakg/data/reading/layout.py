@@ -29,7 +29,7 @@ class Entry(Strict):
     OPTIONAL: ClassVar[tuple[str, ...]] = ()
 
     file: Word
-    separator: Annotated[str, Field(pattern=r'^[^"\r\n]+$')] | None = None
+    separator: Annotated[str, Field(pattern=r'^[^"\r\n\x00]+$')] | None = None
     encoding: str = "utf-8"
     header: bool | list[str] | None = None  # a list names the columns of a file that has no header
     quotes: bool | None = None  # None: they are quotes, unless they seem to swallow rows

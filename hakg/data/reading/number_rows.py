@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from hakg.data.reading.folders import File, read_text
 from hakg.data.reading.table import MEASURES, Table, Unclear, Wanted, table_of
 from hakg.data.reading.text import Column, column, equals, matches
-from hakg.support.arrays import Ints, groups_of, offsets
+from hakg.support.arrays import Ints, groups_of
 
 NUMBER = r"[+-]?\d+([.,]\d+)?([eE][+-]?\d+)?"
 
@@ -72,13 +72,18 @@ def read_number_rows(path: File, encoding: str = "utf-8", punctuation: str = "")
         raise Unclear(f"{path} has no rows of numbers. For ids that are text, read it as a table of pairs.")
     cells, lines = cells[top:], lines[top:]
     Table(str(path), {"cell": cells}, lines).refuse(is_word[top:], "cell", "{value} is not a number")
-    starts = np.unique(offsets(lines, 0))
+    starts = _row_starts(lines)
     return NumberRows(str(path), cells, starts, lines[starts[:-1]])
+
+
+def _row_starts(lines: Ints) -> Ints:
+    """Where each line's cells start, then their total."""
+    return np.flatnonzero(np.concatenate([[len(lines) > 0], lines[1:] != lines[:-1], [True]]))
 
 
 def _end_of_title(is_word: np.ndarray, lines: Ints) -> int:
     """The first cell of the first line that starts with a number, or that holds only numbers after one word."""
-    starts = np.unique(offsets(lines, 0))
+    starts = _row_starts(lines)
     if len(starts) < 2:
         return 0
     words = np.add.reduceat(is_word, starts[:-1], dtype=np.int64)

@@ -96,7 +96,8 @@ class Wanted:
                 located[role] = places[0]
             elif role in self.required or self.stated.get(role):
                 found = ", ".join(repr(cell[:30]) for cell in header[:12])
-                raise Unclear(f"{origin}: no {self.stated.get(role, role)!r} column among {found}.")
+                needs = ", ".join(self.required)
+                raise Unclear(f"{origin}: no {self.stated.get(role, role)!r} column among {found}. It needs {needs}.")
         if len(set(ids := [located[role] for role in self.required])) < len(ids):
             raise HakgError(f"{origin}: {' and '.join(self.required)} must be different columns.")
         return located

@@ -60,7 +60,7 @@ def names(dataset):
 
 def test_mi_1m_names_films_and_people(shared_data):
     dataset = load_dataset("mi-1m")
-    assert (names(dataset)["1"], names(dataset)["Tom Hanks"]) == ("Toy Story", "Tom Hanks")
+    assert (names(dataset)["2"], names(dataset)["Tom Hanks"]) == ("Jumanji", "Tom Hanks")
     assert dataset.ratings is None and dataset.digest.startswith("fff7d78d6301")
 
 

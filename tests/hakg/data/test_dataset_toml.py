@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from hakg.data.dataset import TEST, TRAIN
@@ -128,7 +130,7 @@ def fill_in(folder_of):
 
 
 def test_the_draft_for_unknown_files(fill_in, pairs, links):
-    files = {"ratings.txt": "u1\tb1\t5\nu2\tb2\t3\n", "business_city.txt": "b1 7\n"}
+    files = {"user_business.dat": "u1\tb1\t5\nu2\tb2\t3\n", "business_city.txt": "b1 7\n"}
     dataset = fill_in(files, 1, 2, "false", 3, 1, 2)
     assert pairs(dataset) == [("u1", "b1"), ("u2", "b2")] and links(dataset) == ["item:b1 genre genre:7"]
     assert dataset.ratings.tolist() == [5, 3]
@@ -169,6 +171,7 @@ def test_the_draft_for_a_known_format_loses_nothing(load):
     ("mapping", "message"),
     [
         ("title = ", "is not valid TOML"),
+        ('[interactions]\nfile = "a.csv"\nseparator = "\\u0000"', "separator: String should match"),
         ('titel = "x"', "titel: there is no such key"),
         ('[interactions]\nfile = "a.csv"\nuser = "?"', 'line 3: fill in the "\\?"'),
         ('[interactions]\nfile = "a.csv"\nuser = 0', "user: a column is given by its name, or by its position"),
@@ -194,3 +197,15 @@ def test_the_draft_for_a_known_format_loses_nothing(load):
 def test_bad_mappings(load, mapping, message):
     with pytest.raises(HakgError, match=message):
         load({"a.csv": LOG, "dataset.toml": mapping})
+
+
+def test_the_example_in_the_docs(load, links):
+    manual = (Path(__file__).parents[3] / "docs" / "data.md").read_text("utf-8")
+    files = {
+        "dataset.toml": manual.split("```toml")[1].split("```")[0],
+        "orders.dat": "u::a::4\nv::b::5\n",
+        "books.item": "isbn:token\tgenres:token_seq\tyear:token\na\tart|war\t\n",
+        "facts.csv": "from,relation,to\nu,friend,v\n",
+        "raw_log.csv": LOG,
+    }
+    assert links(load(files)) == ["user:u friend user:v", "item:a genre genre:art", "item:a genre genre:war"]

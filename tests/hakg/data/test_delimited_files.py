@@ -141,5 +141,5 @@ def test_sources_that_are_not_datasets(load, tmp_path):
     with pytest.raises(HakgError, match="no 'user' column"):
         load_dataset(next(tmp_path.glob("*/notes.txt")))
     for source in ("ml-1ook", "", "x" * 5000):
-        with pytest.raises(HakgError, match=r"not a folder, a file or a dataset's name \(ml-100k"):
+        with pytest.raises(HakgError, match=r"neither a folder nor a file nor a dataset's name \(ml-100k"):
             load_dataset(source)
