@@ -2,18 +2,22 @@
 
 from typing import Any
 
+import numpy as np
 import torch
 from numba import njit, prange
 from torch import Tensor
 
-from hakg.ops.activations import ONE, elementwise, sigmoid, tanh
-from hakg.ops.graph_ops import as_arrays, gather, scatter_sum
+from hakg.ops.fusing import can_fuse, in_parts, joined, parts, sigmoid, tanh
+from hakg.ops.graph_ops import as_arrays, gather
 from hakg.support.arrays import Floats, Ints
+from hakg.support.simd import LANES, accumulate, at, load, store
 
 
 def lstm(from_input: Tensor, inputs: Tensor, from_state: Tensor, memory: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
     """(output, memory), in nn.LSTMCell's layout. Row k reads from_input[inputs[k]] and the others at rows[k]."""
-    return (_FusedLSTM.apply if memory.is_cpu else portable_lstm)(from_input, inputs, from_state, memory, rows)
+    return (_FusedLSTM.apply if can_fuse(memory, memory.shape[1]) else portable_lstm)(
+        from_input, inputs, from_state, memory, rows
+    )
 
 
 def portable_lstm(
@@ -35,22 +39,22 @@ class _FusedLSTM(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, by_output: Tensor, by_next: Tensor) -> tuple[Tensor | None, ...]:
-        from_input, inputs, _, memory, rows = ctx.saved_tensors
-        by_gates, by_memory = memory.new_empty(len(rows), from_input.shape[1]), by_next.new_empty(by_next.shape)
-        _lstm_backward(*as_arrays(*ctx.saved_tensors, by_output, by_next, by_gates, by_memory))
-        by_rows = (scatter_sum(each, rows, len(memory)) for each in (by_gates, by_memory))
-        return scatter_sum(by_gates, inputs, len(from_input)), None, *by_rows, None
+        from_input, _, from_state, memory, _ = ctx.saved_tensors
+        sums = [memory.new_zeros(parts(), *each.shape) for each in (from_input, from_state, memory)]
+        _lstm_backward(*as_arrays(*ctx.saved_tensors, by_output, by_next, *sums))
+        by_input, by_state, by_memory = map(joined, sums)
+        return by_input, None, by_state, by_memory, None
 
 
-@njit(inline="always", error_model="numpy")
-def _lstm_gates(from_input: Floats, step: int, from_state: Floats, row: int, j: int, width: int) -> tuple[Any, ...]:
-    write = sigmoid(from_input[step, j] + from_state[row, j])
-    keep = sigmoid(from_input[step, width + j] + from_state[row, width + j])
-    new = tanh(from_input[step, 2 * width + j] + from_state[row, 2 * width + j])
-    return write, keep, new, sigmoid(from_input[step, 3 * width + j] + from_state[row, 3 * width + j])
+@njit(forceinline=True)
+def _gates(from_input: Floats, step: int, from_state: Floats, row: int, size: int) -> tuple[Any, ...]:
+    write = sigmoid(load(from_input, step) + load(from_state, row))
+    keep = sigmoid(load(from_input, step + size) + load(from_state, row + size))
+    new = tanh(load(from_input, step + 2 * size) + load(from_state, row + 2 * size))
+    return write, keep, new, sigmoid(load(from_input, step + 3 * size) + load(from_state, row + 3 * size))
 
 
-@elementwise
+@in_parts
 def _lstm_forward(
     from_input: Floats,
     inputs: Ints,
@@ -60,16 +64,17 @@ def _lstm_forward(
     output: Floats,
     next_memory: Floats,
 ) -> None:
-    width = memory.shape[1]
+    size = memory.shape[1]
     for k in prange(len(rows)):
-        step, row = inputs[k], rows[k]
-        for j in range(width):
-            write, keep, new, show = _lstm_gates(from_input, step, from_state, row, j, width)
-            next_memory[k, j] = kept = keep * memory[row, j] + write * new
-            output[k, j] = show * tanh(kept)
+        step, row, own = at(inputs, k) * size, at(rows, k) * size, np.int64(k) * size
+        for j in range(0, size, LANES):
+            write, keep, new, show = _gates(from_input, 4 * step + j, from_state, 4 * row + j, size)
+            kept = keep * load(memory, row + j) + write * new
+            store(next_memory, own + j, kept)
+            store(output, own + j, show * tanh(kept))
 
 
-@elementwise
+@in_parts
 def _lstm_backward(
     from_input: Floats,
     inputs: Ints,
@@ -78,18 +83,26 @@ def _lstm_backward(
     rows: Ints,
     by_output: Floats,
     by_next: Floats,
-    by_gates: Floats,
-    by_memory: Floats,
+    to_input: Floats,
+    to_state: Floats,
+    to_memory: Floats,
 ) -> None:
-    width = memory.shape[1]
-    for k in prange(len(rows)):
-        step, row = inputs[k], rows[k]
-        for j in range(width):
-            write, keep, new, show = _lstm_gates(from_input, step, from_state, row, j, width)
-            squashed = tanh(keep * memory[row, j] + write * new)
-            by_kept = by_next[k, j] + by_output[k, j] * show * (ONE - squashed * squashed)
-            by_gates[k, j] = by_kept * new * write * (ONE - write)
-            by_gates[k, width + j] = by_kept * memory[row, j] * keep * (ONE - keep)
-            by_gates[k, 2 * width + j] = by_kept * write * (ONE - new * new)
-            by_gates[k, 3 * width + j] = by_output[k, j] * squashed * show * (ONE - show)
-            by_memory[k, j] = by_kept * keep
+    size, count = memory.shape[1], len(to_input)
+    for part in prange(count):
+        for k in range(part * len(rows) // count, (part + 1) * len(rows) // count):
+            step, row, copy = at(inputs, k) * size, at(rows, k) * size, np.int64(part)
+            for j in range(0, size, LANES):
+                write, keep, new, show = _gates(from_input, 4 * step + j, from_state, 4 * row + j, size)
+                before, passed = load(memory, row + j), load(by_output, k * size + j)
+                squashed = tanh(keep * before + write * new)
+                by_kept = load(by_next, k * size + j) + passed * show * (1 - squashed * squashed)
+                by_gates = (
+                    by_kept * new * write * (1 - write),
+                    by_kept * before * keep * (1 - keep),
+                    by_kept * write * (1 - new * new),
+                    passed * squashed * show * (1 - show),
+                )
+                for gate in range(4):
+                    accumulate(to_input, copy * from_input.size + 4 * step + gate * size + j, by_gates[gate])
+                    accumulate(to_state, copy * from_state.size + 4 * row + gate * size + j, by_gates[gate])
+                accumulate(to_memory, copy * memory.size + row + j, by_kept * keep)

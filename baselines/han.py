@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from hakg import Batch, FactorRecommender, Graph, Train, TrainingSettings
 from hakg.data.dataset import ITEM, USER
-from hakg.ops.graph_ops import Links, engine, gather
+from hakg.ops.graph_ops import Links, gather
 from hakg.ops.modules import Dropout, xavier
 from hakg.paths.metapaths import MetaPath, best_covered_types, steps
 from hakg.support.arrays import Ints
@@ -85,7 +85,6 @@ class HAN(FactorRecommender):
 
     def build(self, train: Train) -> nn.Module:
         graph, settings, rng = train.graph, self.settings, np.random.default_rng(train.seed)
-        self.log.engine = engine(train.device)
         kinds = best_covered_types(graph, settings.attribute_types)
         sides = []
         for own, other in ((USER, ITEM), (ITEM, USER)):

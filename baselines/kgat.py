@@ -14,7 +14,7 @@ from baselines._kgat_aggregator import aggregate
 from baselines.bridge import RecBoleRecommender
 from baselines.bridge.transr import Triples, TripleSampler, project
 from hakg import Batch, FactorRecommender, Train, TrainingSettings
-from hakg.ops.graph_ops import Links, engine, gather, group, row_dots
+from hakg.ops.graph_ops import Links, gather, group, row_dots
 from hakg.training.factor_models import distinct_rows
 
 
@@ -49,7 +49,6 @@ class KGAT(FactorRecommender, RecBoleRecommender):
     def build(self, train: Train) -> nn.Module:
         network: Any = super().build(train)
         graph = train.graph
-        self.log.engine = engine(train.device)
         self.links = Links(self.tensor(graph.indptr), self.tensor(graph.tails), graph.n_nodes)
         self.triples = TripleSampler(*self.view.joint_triples(), graph.n_nodes, train.device)
         # Before there is any attention, a node takes the mean of its neighbours under each relation.

@@ -6,8 +6,9 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 from baselines._mcrec_instances import InstanceFinder
+from baselines._mcrec_pooling import FILTER, pool
 from hakg import Graph, Train, TrainingSettings
-from hakg.ops.graph_ops import Links, gather
+from hakg.ops.graph_ops import distinct, gather
 from hakg.ops.modules import mlp, xavier
 from hakg.ops.transfer import on_device
 from hakg.paths.metapaths import user_item_metapaths
@@ -15,7 +16,6 @@ from hakg.support.arrays import Ints
 from hakg.training.path_models import PathRecommender
 from hakg.training.warm_start import node_factors
 
-FILTER = 3
 Windows = tuple[Ints, Ints, Ints]
 
 
@@ -60,8 +60,7 @@ class MCRecNetwork(nn.Module):
         by_tap = torch.addmm(
             layer.get_parameter("bias").repeat(FILTER) / FILTER, rows, weight.permute(1, 2, 0).flatten(1)
         )
-        summed = Links(starts, taps, FILTER * len(rows)).weighted_sum(by_tap.view(-1, size), rows.new_ones(len(taps)))
-        return summed.view(-1, self.windows_each, size).max(1).values.relu()
+        return pool(by_tap.view(-1, size), starts, taps, self.windows_each)
 
 
 class MCRec(PathRecommender):
@@ -96,5 +95,5 @@ def _windows(users: Ints, items: Ints, inner: Ints) -> Windows:
     near, far = inner[:, :, 0], inner[:, :, 1]
     nodes = np.stack(np.broadcast_arrays(users[:, None], near, far, near, far, items[:, None]), 2).reshape(-1, FILTER)
     present = np.stack([(near >= 0) & (near != users[:, None]), near >= 0], 2).ravel()
-    entities, places = np.unique(nodes[present], return_inverse=True)
+    entities, places = distinct(nodes := nodes.compress(present, 0), nodes.max(initial=0) + 1)
     return entities, np.append(0, np.cumsum(present) * FILTER), (places * FILTER + np.arange(FILTER)).ravel()

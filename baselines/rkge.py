@@ -1,12 +1,12 @@
 """RKGE: a gated recurrent network reads the entities of each short path."""
 
 import numpy as np
-import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from baselines._rkge_cell import step
 from hakg import Graph, Train, TrainingSettings
-from hakg.ops.graph_ops import gather
+from hakg.ops.graph_ops import distinct, gather
 from hakg.ops.modules import xavier
 from hakg.ops.transfer import on_device
 from hakg.paths.sampler import PathSampler
@@ -38,18 +38,14 @@ class RKGENetwork(nn.Module):
         entities, places, present = (on_device(array, users.device) for array in context)
         inputs = self.from_entity(gather(self.entity.weight, entities))
         # Every path of a pair starts at its user, so that step is taken once.
-        candidate, gate = self._squash(gather(inputs, places[0, :, :1]))
-        state = gate * candidate  # pairs x 1 x hidden
-        for step in range(1, len(places)):
-            candidate, gate = self._squash(gather(inputs, places[step]) + self.from_state(state))
-            state = torch.lerp(state, candidate, gate * present[step, :, :, None])
-        found = present[1, :, :, None]
-        return self.output((state * found).sum(1) / found.sum(1).clamp_min(1)).squeeze(1)
-
-    @staticmethod
-    def _squash(summed: Tensor) -> tuple[Tensor, Tensor]:
-        candidate, gate = summed.split([summed.shape[-1] - 1, 1], -1)
-        return (2 * candidate).sigmoid_() * 2 - 1, gate.sigmoid()  # tanh, by the faster sigmoid
+        candidate, gate = gather(inputs, places[0, :, 0]).tensor_split([-1], 1)
+        first, n_paths = gate.sigmoid() * candidate.tanh(), places.shape[2]  # pairs x hidden
+        state, recurrent = (each.repeat_interleave(n_paths, 0) for each in (first, self.from_state(first)))
+        for depth in range(1, len(places)):
+            recurrent = recurrent if depth == 1 else self.from_state(state)
+            state = step(inputs, places[depth].flatten(), recurrent, state, present[depth].flatten())
+        shares = present[1] / present[1].sum(1, keepdim=True).clamp_min(1)
+        return ((state @ self.output.weight[0]).view_as(shares) * shares).sum(1) + self.output.bias
 
 
 class RKGE(PathRecommender):
@@ -73,5 +69,5 @@ class RKGE(PathRecommender):
         """The distinct entities, then steps x pairs x paths: places among them, and whether the step exists."""
         links, starts = paths.transpose(2, 0, 1), np.broadcast_to(users[:, None], (1, *paths.shape[:2]))
         nodes = np.concatenate([starts, self.train.graph.tails[links]])
-        entities, places = np.unique(nodes, return_inverse=True)
+        entities, places = distinct(nodes, self.train.graph.n_nodes)
         return entities, places, np.concatenate([links[:1], links]) >= 0

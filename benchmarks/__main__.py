@@ -1,66 +1,75 @@
-"""Run the benchmarks and print their table. It is also written to results/bench.md."""
+"""Run the benchmarks and print their table. It is also written to results/bench.md and bench.csv."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import numpy as np
+import pandas as pd
 import typer
 
-from benchmarks import other_models, path_models, scale
+from benchmarks import other_models, path_models, scale, whole_runs
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
-from hakg.data.reading.named import NAMED
+from hakg.protocol.parts import Split
 from hakg.support.atomic import write_atomically
 from reproduce.commands import out
 from reproduce.execution import machine
 from reproduce.execution.display import console, duration
 
-GROUPS = {
+DATASETS = ["ml-100k", "mi-1m", "last-fm", "yelp"]
+ON_EACH: dict[str, Callable[[Split], Iterator[Row]]] = {
     "hakg": path_models.hakg,
+    "paths": path_models.paths,
     "kprn": path_models.kprn,
     "recbole": other_models.recbole,
     "others": other_models.others,
+    "runs": lambda split: whole_runs.early_stopping(split.dataset.name),
 }
+ONCE = {"scale": ("generated", scale.growth), "fig4": ("ml-100k", whole_runs.figure_4), "plan": ("", whole_runs.plan)}
+GROUPS = [*ON_EACH, *ONCE]
 
 
 def main(
     datasets: Annotated[list[str] | None, typer.Option("--dataset")] = None,
-    only: Annotated[list[str] | None, typer.Option(help=f"{', '.join(GROUPS)} or scale.")] = None,
+    only: Annotated[list[str] | None, typer.Option(help=", ".join(GROUPS))] = None,
 ) -> None:
-    if unknown := set(only or []) - {*GROUPS, "scale"}:
-        sys.exit(f"Error: there is no benchmark {unknown.pop()!r}. They are {', '.join(GROUPS)} and scale.")
+    if unknown := set(only or []) - {*GROUPS}:
+        sys.exit(f"Error: there is no benchmark {unknown.pop()!r}. They are {', '.join(GROUPS)}.")
     other_models.prepare_process(len(machine.cores()))
-    meter = machine.LoadMeter()
     table = tables.Table(["Data", "Work", "Against", "Remark", "Ours", "Theirs", "Ratio", "Target"], text_columns=4)
-    for name, row in _rows(datasets or list(NAMED), only or [*GROUPS, *["scale"] * (not datasets)]):
-        ratio, compared = row.theirs / row.ours, np.isfinite(row.theirs)
-        verdict = [
-            _time(row.theirs),
-            f"{ratio:,.{2 if ratio < 10 else 0}f}×",
-            f"{row.target:g}×" + " missed" * bool(ratio < row.target),
-        ]
-        table.rows.append(
-            [name, row.work, row.against, row.remark, _time(row.ours), *(verdict if compared else [""] * 3)]
-        )
-        console.print("  ".join(table.rows[-1]))
     notes = [f"{machine.hardware('cpu')}, {len(machine.cores())} threads."]
-    notes += ["Other programs shared the machine: run it again."] * meter.disturbed()
+    for name, row in _rows(datasets or [], only or (list(ON_EACH)[:-1] if datasets else GROUPS)):
+        table.rows.append([name, row.work, row.against, row.remark, _time(row.ours), *_comparison(row)])
+        console.print("  ".join(table.rows[-1]))
+        write_atomically(Path("results/bench.md"), tables.markdown(table, "Speed, side by side", notes).encode())
+        write_atomically(Path("results/bench.csv"), tables.csv(pd.DataFrame(table.rows, columns=table.header)).encode())
     out.print(tables.terminal(table), *notes)
-    write_atomically(Path("results/bench.md"), tables.markdown(table, "Speed, side by side", notes).encode())
 
 
 def _rows(datasets: list[str], groups: list[str]) -> Iterator[tuple[str, Row]]:
-    for name in datasets:
-        for group in (group for group in GROUPS if group in groups):
+    for group in groups:
+        usual = ["last-fm", "yelp"] if group == "runs" else DATASETS
+        for name in [ONCE[group][0]] if group in ONCE else datasets or usual:
             try:
-                yield from ((name, row) for row in GROUPS[group](make_split(load_dataset(name))))
+                meter = machine.LoadMeter()
+                rows = list(ONCE[group][1]() if group in ONCE else ON_EACH[group](make_split(load_dataset(name))))
+                shared = " Other programs shared the machine." * meter.disturbed()
+                yield from ((name, row._replace(remark=row.remark + shared)) for row in rows)
             except HakgError as error:
                 console.print(f"Skipped {group} on {name}: {error}")
-    if "scale" in groups:
-        yield from (("generated", row) for row in scale.large_graph())
+
+
+def _comparison(row: Row) -> list[str]:
+    if np.isnan(row.theirs):
+        return [""] * 3
+    if np.isnan(row.most):
+        ratio, target, met = row.theirs / row.ours, f"{row.target:g}×", row.theirs >= row.target * row.ours
+    else:
+        ratio, target, met = row.ours / row.theirs, f"under {row.most:g}×", row.ours < row.most * row.theirs
+    return [_time(row.theirs), f"{ratio:,.{2 if ratio < 10 else 0}f}×", target + " missed" * (not met)]
 
 
 def _time(seconds: float) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 from hakg import TorchRecommender, Train
 from hakg.protocol.parts import Split
 from hakg.training.loop import Loop
+from reproduce.profile import load_profile
 
 
 class Row(NamedTuple):
@@ -18,10 +19,17 @@ class Row(NamedTuple):
     theirs: float = np.nan
     target: float = np.nan  # for theirs / ours
     remark: str = ""
+    most: float = np.nan  # in place of a target: a bound on ours / theirs
 
 
 def set_up(model: TorchRecommender, split: Split) -> Loop:
     return Loop(model, Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0))
+
+
+def cpu_settings(model: str, split: Split) -> dict[str, Any]:
+    name = split.dataset.name
+    profile = load_profile("quick" if name == "ml-100k" else "cpu")
+    return profile.shared | profile.settings[model] | profile.on.get(name, {}).get(model, {})
 
 
 def seconds(work: Callable[..., object], *arguments: Any) -> float:

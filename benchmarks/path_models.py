@@ -1,4 +1,4 @@
-"""HAKG against plain DGL, its sampler against blind walks, and KPRN against a padded LSTM."""
+"""HAKG's fused engine against its DGL one, its sampler against blind walks, and KPRN against a packed LSTM."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -9,85 +9,83 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 from baselines.kprn import KPRN
-from benchmarks import plain_hakg, plain_kprn
-from benchmarks.measure import Row, in_turns, seconds, set_up
-from hakg import HAKG, Batch, HakgError
+from benchmarks import plain_kprn
+from benchmarks.blind_walks import shared_blind_walks
+from benchmarks.measure import Row, cpu_settings, in_turns, seconds, set_up
+from hakg import HAKG, Batch
 from hakg.protocol.candidates import sampled_candidates
+from hakg.protocol.evaluation import validator
 from hakg.protocol.parts import Split
 from hakg.support.arrays import Ints
+from hakg.support.threads import in_threads
 from hakg.training.loop import Loop
-from hakg.training.path_models import WINDOW_BYTES
-from reproduce.profile import load_profile
-from reproduce.tasks.subgraph_times import blind_seconds
 
 BATCHES = 3
+_BLIND_PAIRS, _BLIND_WALKS = 2000, 30_000_000  # about so many pairs, and at most so many walks for each user
 
 
 def hakg(split: Split) -> Iterator[Row]:
-    if plain_hakg.dgl is None:
-        raise HakgError("The HAKG benchmarks compare with DGL, which needs Python 3.11.")
-    quick = load_profile("quick").settings["hakg"]
-    variants = [
-        ("paper sizes, gated", {}, 2.3),
-        ("paper sizes, plain", {"update": "plain"}, 3.5),
-        ("quick sizes", quick, 3.0),
-    ]
-    steps = []
-    for name, settings, target in variants:
-        loop = set_up(model := HAKG(**settings), split)
-        ours, theirs = _batches(loop, partial(plain_hakg.batch_of, model.train.graph))
-        plain = partial(plain_hakg.logits, model.network)
-        steps.append(_steps(loop, ours, plain, theirs))
-        yield Row(
-            f"HAKG step, {name}", steps[-1][0], "plain DGL", steps[-1][1], target, _matrix_products(loop, ours[0])
-        )
-        if not settings:
-            ours, theirs = _batches(loop, partial(plain_hakg.batch_of, model.train.graph), *_test_pairs(split))
+    variants = [("paper sizes, gated", {}, 2.0), ("paper sizes, plain", {"update": "plain"}, 3.0)]
+    for name, settings, target in (*variants, ("cpu sizes", cpu_settings("hakg", split), 3.0)):
+        loops = [set_up(HAKG(**settings, engine=engine), split) for engine in ("fused", "dgl")]
+        sides = [(partial(_step, loop), _batches(loop)) for loop in loops]
+        ours, theirs = in_turns(*sides, rounds=2)
+        yield Row(f"HAKG step, {name}", ours, "engine=dgl", theirs, target, _matrix_products(loops[0], sides[0][1][0]))
+        if name != "paper sizes, plain":
             with torch.no_grad():
-                fast, slow = in_turns((model.forward, ours), (plain, theirs))
-            yield Row("HAKG scoring, paper sizes", fast, "plain DGL", slow, 2.0)
-    yield from _sampling(set_up(HAKG(), split), *steps[0])
+                ours, theirs = in_turns(*((loop.model.forward, _batches(loop, *_test_pairs(split))) for loop in loops))
+            yield Row(f"HAKG scoring, {name}", ours, "engine=dgl", theirs, 3.0)
 
 
-def _sampling(loop: Loop, step: float, plain_step: float) -> Iterator[Row]:
-    """For one epoch's pairs, or for as many as are ever held at once."""
+def paths(split: Split) -> Iterator[Row]:
+    """In an epoch of the `cpu` profile, or on ML-100K of `quick`, and its validation."""
+    loop = set_up(HAKG(**cpu_settings("hakg", split)), split)
     model: Any = loop.model
-    settings, graph = model.settings, model.train.graph
-    users, items, size, _ = loop.examples(1)
-    epoch, held = len(users), WINDOW_BYTES // (4 * settings.paths * settings.path_length) // size * size
-    users, items, hidden = users[:held], items[:held], np.repeat(items[:held:2], 2)
-    found: list[Ints] = []
-    sampling = seconds(lambda: found.append(model.find_paths(users, items, hidden, 1))) / len(users)
-    assembly = (
-        in_turns((lambda k: model.collate(*(each[k : k + size] for each in (users, items, *found))), [0, size]))[0]
-        / size
-    )
-    reachable = np.flatnonzero(found[0][:, 0, 0] >= 0)[:400]  # a blind walk would never give up on the others
-    blind = blind_seconds(graph, users[reachable], items[reachable], settings.paths, settings.path_length).mean()
-    ours = epoch * (sampling + assembly + step / size)
-    short = (found[0][:, -1, 0] < 0).reshape(-1, 2).mean(0)
-    remark = f"{epoch * (sampling + assembly) / ours:.1%} of an epoch"
-    remark += f"; short of K: {short[0]:.1%} of positives, {short[1]:.1%} of negatives"
-    yield Row("Paths for a pair", sampling, "compiled blind walks", blind, 100.0, remark)
+    validate = partial(validator("hakg", split), model.score, model.settings.validation_users)
+    loop.step(model.loss(_batches(loop)[0]))  # compiles the kernels
+    validate()  # a run draws these paths once
+    users, items, _, _ = loop.examples(1)
+    group, found = 1 + model.settings.negatives, list[Ints]()
+    sampling = seconds(lambda: found.append(model.find_paths(users, items, np.repeat(items[::group], group), 1)))
+    model.find_paths = lambda users, *_: found[0][: len(users)]
+    rest = seconds(loop.epoch, 1) + seconds(validate)
+    yield Row("Paths, as a share of a capped epoch", sampling, "the whole epoch", sampling + rest, most=0.1)
 
-    whole = plain_hakg.dgl.graph((graph.heads.astype(np.int64), graph.tails.astype(np.int64)), num_nodes=graph.n_nodes)
+    whole = found[0][:, -1, 0] >= 0  # a blind walk would never give up on the others
+    short = 1 - whole.reshape(-1, group).mean(0)
+    blind, missing = _blind_seconds(model, users[whole], items[whole])
+    remark = f"short of K: {short[0]:.1%} of positives, {short[1:].mean():.1%} of negatives"
+    remark += f"; blind walks gave up on {missing:.1%} of the paths" * bool(missing)
+    yield Row("Paths for a pair", sampling / len(users), "shared blind walks", blind, 60.0, remark)
 
-    def plain_subgraph(pair: int) -> Any:
-        user, item = int(users[pair]), int(items[pair])
-        links = plain_hakg.random_walk_links(
-            whole, user, item + graph.item_offset, settings.paths, settings.path_length
-        )
-        return plain_hakg.subgraph(graph, user, item, links)
 
-    walking = seconds(lambda: plain_hakg.dgl.batch([plain_subgraph(pair) for pair in reachable[:40]])) / 40
-    yield Row("HAKG epoch, with paths", ours, "plain DGL with random_walk", epoch * (walking + plain_step / size), 15.0)
+def _blind_seconds(model: Any, users: Ints, items: Ints) -> tuple[float, float]:
+    """For a pair, over all the pairs of some users. Also the share of paths that they did not find."""
+    graph, shape, rng = model.train.graph, (model.settings.paths, model.settings.path_length), np.random.default_rng(0)
+    chosen = rng.permutation(np.unique(users))
+    chosen = chosen[: max(40, len(chosen) * _BLIND_PAIRS // len(users))]
+    wanted, missing = {user: items[users == user] + graph.item_offset for user in chosen}, []
+
+    def walk(user: int) -> None:
+        targets = np.unique(wanted[user])
+        filled = np.full((len(targets), *shape), -1, np.int32)
+        missing.append(shared_blind_walks(graph.indptr, graph.tails, user, targets, filled, _BLIND_WALKS))
+
+    walk(chosen[0])  # compiles it
+    pairs = sum(map(len, wanted.values()))
+    return seconds(in_threads, walk, chosen) / pairs, sum(missing[1:]) / (pairs * shape[0])
 
 
 def kprn(split: Split) -> Iterator[Row]:
     loop = set_up(model := KPRN(), split)
-    ours, theirs = _batches(loop, lambda users, items, paths: plain_kprn.padded(model.train.graph, users, paths))
-    fast, slow = _steps(loop, ours, lambda batch: plain_kprn.logits(model.network, *batch), theirs, rounds=1)
-    yield Row("KPRN step", fast, "LSTM over padded paths", slow, 2.0)
+    ours = _batches(loop)
+    model.collate = lambda users, items, paths: plain_kprn.padded(model.train.graph, users, paths)  # type: ignore[method-assign, assignment, return-value]
+
+    def plain_step(batch: Batch) -> None:
+        loop.step(model.loss_of_scores(plain_kprn.logits(model.network, *batch.context)))
+
+    fast, slow = in_turns((partial(_step, loop), ours), (plain_step, _batches(loop)), rounds=1)
+    yield Row("KPRN step", fast, "a packed LSTM", slow, 2.0)
 
 
 def _test_pairs(split: Split) -> tuple[Ints, Ints]:
@@ -98,35 +96,23 @@ def _test_pairs(split: Split) -> tuple[Ints, Ints]:
     return candidates.users[rows], candidates.items[rows]
 
 
-def _batches(loop: Loop, plain_batch: Any, *pairs: Ints) -> tuple[list[Batch], list[Any]]:
-    """The same pairs and paths, prepared both ways. Without `pairs`, the first of an epoch."""
-    model: Any = loop.model
+def _batches(loop: Loop, *pairs: Ints) -> list[Batch]:
+    """Without `pairs`, the first of an epoch."""
     if pairs:
-        users, items, hidden = pairs[0], pairs[1], pairs[1]
-    else:
-        users, items, size, _ = loop.examples(1)
-        users, items, group = users[: BATCHES * size], items[: BATCHES * size], 1 + model.settings.negatives
-        hidden = np.repeat(items[::group], group)
-    paths = model.find_paths(users, items, hidden, 1)
-    parts = list(zip(*(np.array_split(each, BATCHES) for each in (users, items, paths)), strict=True))
-    ours = [Batch(model.tensor(part[0]), model.tensor(part[1]), model.collate(*part)) for part in parts]
-    return ours, [plain_batch(*part) for part in parts]
+        return list(loop.model.batches(pairs[0], pairs[1], -(-len(pairs[0]) // BATCHES), 0))
+    users, items, size, _ = loop.examples(1)
+    return list(loop.model.batches(users[: BATCHES * size], items[: BATCHES * size], size, 1))
 
 
-def _steps(loop: Loop, ours: list[Batch], plain: Any, theirs: list[Any], rounds: int = 2) -> list[float]:
-    """Both sides use the same optimiser."""
-    fast, slow = (
-        lambda batch: loop.step(loop.model.loss(batch)),
-        lambda batch: loop.step(loop.model.loss_of_scores(plain(batch))),
-    )
-    return in_turns((fast, ours), (slow, theirs), rounds=rounds)
+def _step(loop: Loop, batch: Batch) -> None:
+    loop.step(loop.model.loss(batch))
 
 
 def _matrix_products(loop: Loop, batch: Batch) -> str:
     with FlopCounterMode(display=False, custom_mapping={torch.ops.aten.addmm_: _addmm_flops}) as counter:
-        loop.step(loop.model.loss(batch))
+        _step(loop, batch)
     with torch.profiler.profile() as profile:
-        loop.step(loop.model.loss(batch))
+        _step(loop, batch)
     spent = {event.key: event.self_cpu_time_total / 1e6 for event in profile.key_averages()}
     products = sum(spent.get(f"aten::{name}", 0) for name in ("mm", "addmm", "addmm_"))
     square = torch.randn(1024, 1024)

@@ -1,10 +1,11 @@
-"""KPRN the plain way: torch's LSTM over padded paths. It borrows the fast network's weights and none of its code."""
+"""KPRN the plain way: torch's LSTM over packed paths. It borrows the fast network's weights and none of its code."""
 
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pack_padded_sequence
 
 from hakg.data.graph import Graph
 from hakg.support.arrays import Ints
@@ -23,8 +24,9 @@ def logits(network: Any, entities: Tensor, relations: Tensor, lengths: Tensor) -
     steps = torch.cat(
         [network.entity(entities), network.kind(network.node_types[entities]), network.relation(relations)], 3
     )
-    outputs, _ = network.reader(steps.flatten(0, 1))
-    last = outputs[torch.arange(len(outputs)), lengths.view(-1)]
-    scores = network.path_score(last).view(lengths.shape) / network.temperature
+    found = lengths > 0
+    packed = pack_padded_sequence(steps[found], lengths[found] + 1, batch_first=True, enforce_sorted=False)
+    _, (last, _) = network.reader(packed)
+    scores = steps.new_zeros(lengths.shape).masked_scatter(found, network.path_score(last[0]) / network.temperature)
     pooled = scores.masked_fill(lengths == 0, -1e30).logsumexp(1)
     return torch.where(lengths[:, 0] > 0, pooled, network.no_path)

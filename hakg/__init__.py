@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 # OpenMP's idle threads spin for milliseconds by default. Beside any other busy program that makes training a hundred
 # times slower. It is read when torch loads.
 os.environ.setdefault("GOMP_SPINCOUNT", "3000")
+os.environ.setdefault("DGLBACKEND", "pytorch")  # or DGL writes a settings file to the home folder
 
 # Imported on first use: torch takes seconds, and redrawing a figure does not need it.
 _MODULES = {

@@ -203,12 +203,12 @@ def import_(
 
 @app.command()
 def fetch(
-    names: Annotated[list[str] | None, Option("--dataset", help="May repeat. None: all of them.")] = None,
+    names: Annotated[list[str] | None, Option("--dataset", help="May repeat. None: all but KGAT's three.")] = None,
 ) -> None:
     """Download the named datasets into HAKG_DATA, for machines with no network."""
     from hakg.data.reading import named
 
-    for name in names or named.NAMED:
+    for name in names or named.FETCHED_BY_DEFAULT:
         print(f"{name}: {named.fetch(name)}")
 
 

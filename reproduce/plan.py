@@ -1,22 +1,33 @@
 """What a target still needs, and how long that will take."""
 
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+
+import numpy as np
 
 from figures.tables import Table
+from hakg.data.planted import communities
+from hakg.protocol.splits import make_split
+from hakg.support.atomic import write_atomically
+from hakg.support.errors import HakgError
 from reproduce.execution.display import duration
 from reproduce.execution.machine import cores
+from reproduce.execution.process import Process
+from reproduce.identity.fingerprints import digest
 from reproduce.records import Record
 from reproduce.runs import ALONE, Run
 from reproduce.stale import stale_records
 from reproduce.store import Store
 from reproduce.study import Study
 from reproduce.targets import needed
+from reproduce.tasks.probe import pair_costs
 
 _START_SECONDS = 6.0  # a worker's imports
 _SUBGRAPH_SECONDS_PER_PAIR, _SMALL_TASK_SECONDS = 2e-5, 3.0
 _THREAD_GAIN = 0.75  # an epoch on t threads is about t ** this times faster
-_SAME_SPEED = ("learning_rate", "l2", "max_epochs", "patience", "warm_scale")
+_SAME_SPEED = ("learning_rate", "l2", "max_epochs", "patience", "warm_scale", "epoch_steps", "validation_users")
 
 
 @dataclass(frozen=True)
@@ -39,7 +50,11 @@ def plan(study: Study, wanted: str) -> list[Step]:
     pending = {key: run for key, (run, _, _) in listed.items() if not study.store.is_done(run)}
     probes = Store(study.results / "cache" / "probes", study.snapshot)
     probed = {key: probe for key, run in pending.items() if (probe := _probe_for(study, run))}
-    replace(study.runner, store=probes, scheduler=None).run(list(probed.values()))
+    variants = {key: pending[key] for key, probe in probed.items() if _speed(pending[key]) != _speed(probe)}
+    with ThreadPoolExecutor(1) as pool:
+        costing = pool.submit(_pair_costs, study, [run for key in variants for run in (variants[key], probed[key])])
+        replace(study.runner, store=probes, scheduler=None).run(list(probed.values()))
+    costs = costing.result()
 
     steps, trained = [], set[str]()
     for key, (run, name, condition) in listed.items():
@@ -47,12 +62,15 @@ def plan(study: Study, wanted: str) -> list[Step]:
             steps.append(Step(run, name, condition, "done", "", 0.0))
             continue
         stale = next(iter(stale_records(study.store, run)), None) if not study.store.get(run) else None
-        reason = stale[1] if stale else "the machine was shared" if study.store.get(run) else ""
+        reason = stale.reason if stale else "the machine was shared" if study.store.get(run) else ""
         folder = study.store.attempt(run)
         has_weights = run.training_key in trained or bool(folder and (folder / "weights.safetensors").exists())
         trained.add(run.training_key)
         measured = probes.get(probed[key]) if key in probed else None
-        seconds = _estimate(study, run, measured, stale[0] if stale else None, has_weights and run.task not in ALONE)
+        extra = costs.get(_speed(run), 0.0) - costs.get(_speed(probed[key]), 0.0) if key in variants else 0.0
+        seconds = _estimate(
+            study, run, measured, extra, stale.record if stale else None, has_weights and run.task not in ALONE
+        )
         steps.append(Step(run, name, condition, "stale" if reason else "missing", reason, seconds))
     return steps
 
@@ -83,24 +101,55 @@ def plan_table(steps: list[Step]) -> Table:
 
 
 def _probe_for(study: Study, run: Run) -> Run | None:
-    """Runs that differ only in what does not affect their speed share a probe."""
+    """One for each model and dataset. Its variants and other splits are worked out from that."""
     if run.task == "subgraphs" or not (run.model.on_shared_loop or run.model.role != "added"):
         return None  # the only way to time a model with its own loop is to run all of it
-    settings = run.settings | {name: run.model.defaults[name] for name in _SAME_SPEED if name in run.model.defaults}
-    scoring = run.scoring if run.task in ("score", "timing") else study.scoring
-    fields: dict[str, Any] = {"split": study.split, "seed": 0, "scoring": scoring, "machine": study.machine}
-    return replace(run, settings=settings, data=replace(run.data, graph="true"), task="probe", **fields)
+    data = next(each for each in study.datasets if each.name == run.data.name)
+    return study.runs(run.model, data, task="probe", machine=study.machine)[0]
 
 
-def _estimate(study: Study, run: Run, probe: Record | None, earlier: Record | None, has_weights: bool) -> float | None:
+def _speed(run: Run) -> str:
+    """Names the settings that bear on what a pair costs."""
+    return digest([run.model.name, {name: value for name, value in run.settings.items() if name not in _SAME_SPEED}])
+
+
+def _pair_costs(study: Study, runs: list[Run]) -> dict[str, float]:
+    """By `_speed`. Measured on planted data, so only their differences are used."""
+    costs: dict[str, float] = {}
+    for model in {run.model for run in runs if run.model.on_shared_loop}:
+        wanted = {_speed(run): run.settings for run in runs if run.model is model}
+        file, process = study.results / "cache" / "probes" / f"{digest([sorted(wanted), model.code])}.json", Process()
+        try:
+            costs |= json.loads(file.read_bytes())
+        except (OSError, ValueError):
+            split = make_split(communities(groups=2, users_each=60, items_each=60))
+            with suppress(HakgError):  # the runs themselves will report it
+                own = process.call(pair_costs, model.file, list(wanted.values()), split, with_torch=True)
+                costs |= (found := dict(zip(wanted, own, strict=True)))
+                write_atomically(file, json.dumps(found).encode())
+        finally:
+            process.stop()
+    return costs
+
+
+def _estimate(
+    study: Study, run: Run, probe: Record | None, extra: float, earlier: Record | None, has_weights: bool
+) -> float | None:
+    """`extra` is what a training pair costs beyond the probe's. Scoring is about a third of a step."""
+    interactions, settings = len(run.data.dataset.users) * run.data.share, run.settings
     if run.task == "subgraphs":
-        return 10 * _SMALL_TASK_SECONDS + _SUBGRAPH_SECONDS_PER_PAIR * len(run.data.dataset.users) * run.data.share
+        return 10 * _SMALL_TASK_SECONDS + _SUBGRAPH_SECONDS_PER_PAIR * interactions
     if probe is None:
         return sum(earlier.seconds.values()) * earlier.environment["threads"] ** _THREAD_GAIN if earlier else None
-    cost = {name: seconds * probe.environment["threads"] ** _THREAD_GAIN for name, seconds in probe.result.items()}
-    task = cost["scoring"] if run.task in ("score", "timing") else _SMALL_TASK_SECONDS
+    found, on_one = probe.result, probe.environment["threads"] ** _THREAD_GAIN
+    scored = found["scoring"] * on_one + max(extra / 3, -0.9 * found["scoring"])
+    task = scored * found["scored"] if run.task in ("score", "timing") else _SMALL_TASK_SECONDS
     if not run.model.on_shared_loop or has_weights:
-        return cost["setup"] + task
-    expected = study.profile.expected_epochs.get(run.model.name, 4 * run.settings["patience"])
-    epochs = min(run.settings["max_epochs"], len(earlier.log.epochs) if earlier else expected)
-    return cost["setup"] + epochs * cost["epoch"] + task
+        return found["setup"] * on_one + task
+    capped = (settings["epoch_steps"] or np.inf) * settings["batch_size"] * found["pairs_a_batch"]
+    pairs = min(interactions * (1 + settings["negatives"]), capped)
+    validated = min(found["validation_users"], settings["validation_users"] or np.inf) * (run.split.negatives + 1)
+    trained = found["training"] * on_one + max(extra, -0.9 * found["training"])
+    expected = study.profile.expected_epochs.get(run.model.name, 4 * settings["patience"])
+    epochs = min(settings["max_epochs"], len(earlier.log.epochs) if earlier else expected) * (1 + run.split.refit)
+    return found["setup"] * on_one + epochs * (found["epoch"] * on_one + pairs * trained + validated * scored) + task

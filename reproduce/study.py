@@ -10,6 +10,7 @@ from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.catalogue import Catalogue
 from reproduce.execution import machine
+from reproduce.execution.display import console
 from reproduce.execution.process import Process
 from reproduce.execution.runner import Runner
 from reproduce.identity.manifests import Snapshot
@@ -59,6 +60,9 @@ class Study:
         filters, sources = self.options.filters(self.profile), self.options.datasets or self.profile.datasets
         loaded = [(source, load_dataset(source, **filters)) for source in dict.fromkeys(sources)]
         distinct = {(dataset.title or dataset.name, dataset.digest): (source, dataset) for source, dataset in loaded}
+        for _, dataset in distinct.values():
+            for sentence in dataset.provenance.assumed:
+                console.print(f"{dataset.name}: {sentence}")
         uses, shares = Counter(name for name, _ in distinct), self.profile.user_share
         return [
             Data(

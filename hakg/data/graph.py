@@ -55,6 +55,12 @@ class Graph:
         """The users' rows and the items' rows of an array or tensor with one row a node."""
         return by_node[: self.n_users], by_node[self.n_users : self.n_users + self.n_items]
 
+    def to_dgl(self) -> Any:
+        """A heterograph by type and relation, numbered within each type. ndata["node"] is a node's number here."""
+        from hakg.ops.dgl_graphs import heterograph
+
+        return heterograph(self)
+
     def adjacency(self, head_type: int, tail_type: int) -> sparse.csr_matrix:
         """Nodes x nodes: one where any relation leads from a node of one type to another node of the other."""
         kept = (self.node_types[self.heads] == head_type) & (self.node_types[self.tails] == tail_type)

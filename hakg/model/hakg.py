@@ -1,16 +1,17 @@
 """HAKG as a Recommender, with the paper's experiments as its declarations."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from torch import nn
 
-from hakg.model.network import HAKGNetwork
+from hakg.model.network import FusedNetwork
 from hakg.model.settings import HAKGSettings
-from hakg.ops.graph_ops import engine
 from hakg.paths.sampler import PathSampler
-from hakg.paths.subgraphs import Subgraphs, assemble
+from hakg.paths.subgraphs import assemble
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
+from hakg.support.errors import HakgError
 from hakg.training.path_models import PathRecommender
 from hakg.training.torch_models import Batch, TorchRecommender
 
@@ -47,12 +48,23 @@ class HAKG(PathRecommender):
 
     def build(self, train: Train) -> nn.Module:
         self.sampler = PathSampler(train.graph, self.settings.paths, self.settings.path_length)
-        self.log.engine = engine(train.device)
-        return HAKGNetwork(train.graph, self.settings)
+        self.log.engine = self.settings.engine
+        if self.settings.engine == "fused":
+            return FusedNetwork(train.graph, self.settings)
+        if not train.device.startswith("cpu"):
+            raise HakgError("engine=dgl needs DEVICE=cpu, as the DGL that imports beside torch has no CUDA kernels.")
+        from hakg.model.in_dgl import DGLNetwork
+
+        return DGLNetwork(train.graph, self.settings)
 
     def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
         owner = PathRecommender if self.settings.subgraph else TorchRecommender
         return owner.batches(self, users, items, size, epoch)
 
-    def collate(self, users: Ints, items: Ints, paths: Ints) -> Subgraphs:
-        return assemble(self.train.graph, users, items, paths)
+    def collate(self, users: Ints, items: Ints, paths: Ints) -> Any:
+        subgraphs = assemble(self.train.graph, users, items, paths)
+        if self.settings.engine == "fused":
+            return subgraphs
+        from hakg.model.in_dgl import batched
+
+        return batched(subgraphs)

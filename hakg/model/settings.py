@@ -19,6 +19,7 @@ class HAKGSettings(TrainingSettings):
     mlp: tuple[PositiveInt, ...] = (128, 64, 32)
     update: Literal["gated", "plain"] = "gated"
     ends: Literal["embeddings", "propagated"] = "embeddings"  # the user and item inputs of Eq. 9
+    engine: Literal["fused", "dgl"] = "fused"  # the same model and weights, run two ways
 
     types: bool = True
     relations: bool = True

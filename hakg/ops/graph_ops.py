@@ -1,14 +1,10 @@
 """The graph operations that models are written on: a softmax and a weighted sum over each target's links.
 
-DGL runs the softmax where it is installed and has kernels (PyPI's build: the CPU); plain torch runs it elsewhere.
-The weighted sum is torch's `embedding_bag`, which is several times faster than DGL's `u_mul_e_sum`. On a GPU, small
-sums take `index_add` instead.
+On the CPU the softmax is a compiled kernel, and the sum is torch's `embedding_bag`. On a GPU, small sums take
+`index_add` instead.
 """
 
-import os
-import sys
-from functools import cache, cached_property
-from importlib.util import find_spec
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -22,24 +18,6 @@ from hakg.support.compiled import kernel
 
 GPU_SMALL_SUM = 2**25  # links x width
 GPU_PIECE = 64  # links
-
-
-def engine(device: torch.device | str) -> str:
-    return "dgl" if torch.device(device).type == "cpu" and import_dgl() else "torch"
-
-
-@cache
-def import_dgl() -> Any:
-    """The dgl module, or None where it is absent, broken or set to another framework."""
-    # Without the variable, DGL writes a settings file to the home folder.
-    if find_spec("dgl") is None or os.environ.setdefault("DGLBACKEND", "pytorch") != "pytorch":
-        return None
-    try:
-        import dgl
-    except Exception as error:
-        print(f"DGL cannot be imported, so torch stands in: {error!r}", file=sys.stderr)
-        return None
-    return dgl
 
 
 class Links:
@@ -61,8 +39,8 @@ class Links:
 
     def softmax(self, logits: Tensor) -> Tensor:
         """Links x heads in and out; each target's links sum to one."""
-        if engine(logits.device) == "dgl" and len(logits):
-            return import_dgl().ops.edge_softmax(self._dgl_graph, logits)
+        if logits.is_cpu:
+            return _Softmax.apply(logits, self)
         shape = self.n_targets, logits.shape[1]
         index = self.targets[:, None].expand_as(logits)
         peaks = logits.new_full(shape, -torch.inf).scatter_reduce_(0, index, logits.detach(), "amax")
@@ -87,7 +65,7 @@ class Links:
     def sum_backward(self, values: Tensor, weights: Tensor) -> Tensor:
         """The same from targets to sources."""
         links, order = self.reversed
-        return links.sum_forward(values, weights.index_select(0, order))
+        return links.sum_forward(values, take(weights[:, None], order).view(-1))
 
     def _bag_sums(self, values: Tensor, weights: Tensor | None) -> Tensor:
         values, weights = values.detach().contiguous(), None if weights is None else weights.detach().contiguous()
@@ -105,16 +83,6 @@ class Links:
             torch.searchsorted(cuts, self.starts), pieces, len(pieces)
         )
 
-    @cached_property
-    def _dgl_graph(self) -> Any:
-        # dgl.heterograph builds the same graph, but spends longer on its metagraph than the softmax takes.
-        dgl = import_dgl()
-        in_order = self.sources.new_empty(0)
-        index = dgl.heterograph_index.create_unitgraph_from_csr(
-            2, self.n_sources, self.n_targets, self.starts, self.sources, in_order, ["csc"], transpose=True
-        )
-        return dgl.DGLGraph(index, ["source", "target"], ["link"])
-
 
 def gather(table: Tensor, rows: Tensor) -> Tensor:
     """table[rows], with a backward pass that is faster than indexing's."""
@@ -122,6 +90,22 @@ def gather(table: Tensor, rows: Tensor) -> Tensor:
     return (_Gather.apply(table, flat) if table.is_cpu else table.index_select(0, flat)).view(
         *rows.shape, table.shape[1]
     )
+
+
+def take(table: Tensor, rows: Tensor) -> Tensor:
+    """table[rows] without gradients. torch calls memcpy for each row, which is slow for narrow ones."""
+    if not table.is_cpu or table.shape[1] > 16:
+        return table.detach().index_select(0, rows)
+    return torch.from_numpy(table.detach().numpy().take(rows.numpy(), 0))
+
+
+def distinct(values: Ints, bound: int) -> tuple[Ints, Ints]:
+    """np.unique with its inverse, without sorting, for values below a bound."""
+    present = np.zeros(bound, bool)
+    present[values] = True
+    found, places = np.flatnonzero(present), np.empty(bound, np.int64)
+    places[found] = np.arange(len(found))
+    return found, places.take(values)
 
 
 def scatter_sum(values: Tensor, rows: Tensor, n_rows: int) -> Tensor:
@@ -164,15 +148,65 @@ class _WeightedSum(torch.autograd.Function):
         return links.sum_backward(grad, weights), by_weights, None
 
 
+class _Softmax(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, links: Links) -> Tensor:
+        weights = torch.from_numpy(_less_peaks(*as_arrays(logits, links.starts))).exp_()
+        _normalise(*as_arrays(weights, links.starts))
+        ctx.save_for_backward(weights, links.starts)
+        return weights
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(_softmax_backward(*as_arrays(grad, *ctx.saved_tensors))), None
+
+
 class _Gather(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, table: Tensor, rows: Tensor) -> Tensor:
         ctx.rows, ctx.n_rows = rows, len(table)
-        return table.index_select(0, rows)
+        return take(table, rows)
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, None]:
         return scatter_sum(grad, ctx.rows, ctx.n_rows), None
+
+
+@kernel(nogil=True)
+def _less_peaks(logits: Floats, starts: Ints) -> Floats:
+    result = np.empty_like(logits)
+    for target in range(len(starts) - 1):
+        for head in range(logits.shape[1]):
+            own, peak = range(np.uint64(starts[target]), np.uint64(starts[target + 1])), np.float32(-np.inf)
+            for link in own:
+                peak = max(peak, logits[link, head])
+            for link in own:
+                result[link, head] = logits[link, head] - peak
+    return result
+
+
+@kernel(nogil=True, error_model="numpy", fastmath={"reassoc", "arcp"})
+def _normalise(weights: Floats, starts: Ints) -> None:
+    for target in range(len(starts) - 1):
+        for head in range(weights.shape[1]):
+            own, mass = range(np.uint64(starts[target]), np.uint64(starts[target + 1])), np.float32(0)
+            for link in own:
+                mass += weights[link, head]
+            for link in own:
+                weights[link, head] /= mass
+
+
+@kernel(nogil=True, fastmath={"reassoc", "contract"})
+def _softmax_backward(grad: Floats, weights: Floats, starts: Ints) -> Floats:
+    result = np.empty_like(grad)
+    for target in range(len(starts) - 1):
+        for head in range(grad.shape[1]):
+            own, mean = range(np.uint64(starts[target]), np.uint64(starts[target + 1])), np.float32(0)
+            for link in own:
+                mean += grad[link, head] * weights[link, head]
+            for link in own:
+                result[link, head] = weights[link, head] * (grad[link, head] - mean)
+    return result
 
 
 @kernel(nogil=True)

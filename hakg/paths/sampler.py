@@ -24,7 +24,12 @@ class PathSampler:
         chunk_starts = np.concatenate([[0], np.cumsum(-(-np.diff(graph.indptr) // CHUNK))])
         chunks = np.full(chunk_starts[-1] * CHUNK, graph.n_nodes, np.uint32)
         chunks[np.arange(len(graph.heads)) + (chunk_starts * CHUNK - graph.indptr)[graph.heads]] = graph.tails
-        self._adjacency = Adjacency(graph.indptr, graph.tails, chunk_starts, chunks.reshape(-1, CHUNK))
+        can_stand = np.zeros((length + 1, graph.n_nodes), bool)
+        can_stand[length, : graph.n_users] = True
+        for left in range(length, 1, -1):
+            can_stand[left - 1, graph.tails[can_stand[left, graph.heads]]] = True
+        most_links = int(np.diff(graph.indptr)[: graph.n_users].max())
+        self._adjacency = Adjacency(graph.indptr, graph.tails, chunk_starts, chunks, can_stand, most_links)
 
     def sample(self, users: Ints, items: Ints, seed: int = 0, epoch: int = 0, hidden: Ints | None = None) -> Ints:
         """Pairs x paths x length link numbers, padded with -1; paths that were found come first.
@@ -39,11 +44,12 @@ class PathSampler:
         pairs = rows, users.astype(np.int64), (items if hidden is None else hidden).astype(np.int64) + offset
         key, local = seed_of(seed, epoch), threading.local()
         reach_shape = self.length, self.graph.n_nodes + 1, LANES
-        sums_shape = self.length - 2, len(self._adjacency.chunks), LANES
+        sums_shape = self.length - 2, len(self._adjacency.chunks) // CHUNK, LANES
 
         def walk(first: int) -> None:
             if not hasattr(local, "tables"):
-                local.tables = Tables(_aligned_zeros(reach_shape), _aligned_zeros(sums_shape))
+                scratch = np.zeros(self.graph.n_nodes, bool), np.empty((3, self.graph.n_nodes + 1), np.int64)
+                local.tables = Tables(_aligned_zeros(reach_shape), _aligned_zeros(sums_shape), *scratch)
             block = targets[first : first + LANES], starts[first : first + LANES + 1]
             walk_block(self._adjacency, local.tables, *block, *pairs, key, paths)
 

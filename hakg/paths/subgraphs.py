@@ -1,117 +1,91 @@
 """Assembling a batch of paths into subgraphs, in one compiled pass straight to index arrays."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 
 from hakg.data.graph import Graph
 from hakg.support.arrays import Ints
 from hakg.support.compiled import kernel
+from hakg.support.simd import at
 
 
 class Subgraphs(NamedTuple):
-    """A batch's subgraphs side by side. A node is one entity's copy in one subgraph; the user and item come first.
+    """A batch's subgraphs side by side, as arrays or tensors.
 
-    A message depends on its sender and relation but not on its receiver, so links share messages. In the first
-    layer all copies of an entity are alike, so messages are shared across subgraphs as well.
+    A node is one entity's copy in one subgraph. A subgraph's first two nodes are its user and its item.
     """
 
-    pair_starts: Ints  # pair -> its first node
-    entities: Ints  # the batch's distinct graph nodes
-    node_entities: Ints  # node -> place in `entities`
-    link_starts: Ints  # node -> the first link on which it receives
-    link_messages: Ints
-    message_nodes: Ints
-    message_relations: Ints  # from the receiver to the sender
-    link_first_messages: Ints
-    first_message_entities: Ints
-    first_message_relations: Ints
+    pair_starts: Any  # pair -> its first node
+    entities: Any  # the batch's distinct graph nodes
+    node_entities: Any  # node -> place in `entities`
+    link_starts: Any  # node -> the first link on which it receives
+    senders: Any  # link -> node
+    relations: Any  # link -> the relation from its receiver to its sender
 
 
 def assemble(graph: Graph, users: Ints, items: Ints, paths: Ints) -> Subgraphs:
     """The union of each pair's paths, with every link in both directions. With no path it is {user, item}."""
-    ends = users.astype(np.int64), items.astype(np.int64) + graph.item_offset
-    return Subgraphs(*_assemble(graph.tails, graph.relations, graph.n_nodes, *ends, paths))
-
-
-@njit(inline="always")
-def _find_or_add(first: Ints, following: Ints, keys: Ints, owner: int, key: int, count: int) -> tuple[int, int]:
-    """Look a key up in its owner's linked list, adding it as entry `count` if absent: (its entry, the new count)."""
-    entry = first[owner]
-    while entry >= 0:
-        if keys[entry] == key:
-            return entry, count
-        entry = following[entry]
-    keys[count], following[count], first[owner] = key, first[owner], count
-    return count, count + 1
+    ends = np.column_stack([users, items + graph.item_offset]).astype(np.int64)
+    return Subgraphs(*_assemble(graph.tails, graph.relations, graph.n_nodes, ends, np.ascontiguousarray(paths)))
 
 
 @kernel(nogil=True)
-def _assemble(tails: Ints, relations: Ints, n_graph: int, users: Ints, items: Ints, paths: Ints) -> tuple[Ints, ...]:
+def _assemble(tails: Ints, relations: Ints, n_graph: int, ends: Ints, paths: Ints) -> tuple[Ints, ...]:
     n_pairs, n_paths, length = paths.shape
-    most = 2 * n_pairs * (n_paths * length + 1)
-    pair_starts = np.empty(n_pairs + 1, np.int64)
-    entities, node_entities, message_nodes, message_relations, message_firsts = np.empty((5, most), np.int64)
-    first_entities, first_relations, link_starts, link_messages, link_keys = np.empty((5, most + 1), np.int64)
-    node_link, link_next, node_message, message_next, entity_first, first_next, entity_node = np.empty(
-        (7, most), np.int32
-    )
-    entity_of = np.full(n_graph, -1, np.int32)
-    n_entities, n_nodes, n_messages, n_firsts, n_links = 0, 0, 0, 0, 0
+    slots = n_paths * length
+    most = n_pairs * (slots + 2)
+    pair_starts, link_starts = np.empty(n_pairs + 1, np.int64), np.empty(most + 2, np.int64)
+    entities, node_entities = np.empty(most + 1, np.int64), np.empty(most + 1, np.int64)
+    senders, kinds = np.empty(2 * most, np.int64), np.empty(2 * most, np.int64)
+    entity_of, node_of = np.full(n_graph, -1, np.int32), np.full(n_graph, -1, np.int32)
+    reached, stated, edges = np.empty(slots + 2, np.int64), np.empty(slots, np.int64), np.empty(slots, np.int64)
+    is_new, cursors = np.empty(slots + 2, np.bool_), np.empty(slots + 2, np.int64)
+    n_entities, n_nodes, n_links = 0, 0, 0
 
     for pair in range(n_pairs):
+        # Loops without branches, so that their cache misses overlap. A slot past a path's end names the item again.
         start = pair_starts[pair] = n_nodes
-        pair_links = 0
-        for path in range(-2, n_paths):  # two mock paths put the user and the item first
-            previous = start
-            for step in range(length if path >= 0 else 1):
-                link = paths[pair, path, step] if path >= 0 else 0
-                if link < 0:
+        reached[0], reached[1] = ends[pair]
+        for slot in range(slots):
+            link = at(paths, pair * slots + slot)
+            reached[2 + slot] = at(tails, link) if link >= 0 else reached[1]
+            stated[slot] = at(relations, link) if link >= 0 else -1
+        for slot in range(slots + 2):
+            vertex = np.uint64(reached[slot])
+            unseen, is_new[slot] = entity_of[vertex] < 0, node_of[vertex] < start
+            entity_of[vertex], entities[n_entities] = n_entities if unseen else entity_of[vertex], vertex
+            node_of[vertex], node_entities[n_nodes] = n_nodes if is_new[slot] else node_of[vertex], entity_of[vertex]
+            reached[slot] = node_of[vertex] - start
+            n_entities, n_nodes = n_entities + unseen, n_nodes + is_new[slot]
+
+        n_edges = 0
+        cursors[: n_nodes - start] = 0
+        for path in range(n_paths):
+            previous, was_new = 0, False
+            for slot in range(path * length, (path + 1) * length):
+                node, relation = at(reached, 2 + slot), at(stated, slot)
+                if relation < 0:
                     break
-                reached = tails[link] if path >= 0 else (users[pair] if path == -2 else items[pair])
-                if entity_of[reached] < 0:
-                    entity_of[reached], entities[n_entities] = n_entities, reached
-                    entity_node[n_entities], entity_first[n_entities] = -1, -1
-                    n_entities += 1
-                entity = entity_of[reached]
-                if entity_node[entity] < start:
-                    entity_node[entity], node_entities[n_nodes] = n_nodes, entity
-                    node_link[n_nodes], node_message[n_nodes] = -1, -1
-                    n_nodes += 1
-                node = int(entity_node[entity])
-                for back in range(2 if path >= 0 else 0):
-                    receiver, sender = (node, previous) if back else (previous, node)
-                    relation, known = relations[link] ^ back, n_messages
-                    message, n_messages = _find_or_add(
-                        node_message, message_next, message_relations, sender, relation, n_messages
-                    )
-                    if n_messages > known:
-                        first, n_firsts = _find_or_add(
-                            entity_first, first_next, first_relations, node_entities[sender], relation, n_firsts
-                        )
-                        message_nodes[message], message_firsts[message] = sender, first
-                        first_entities[first] = node_entities[sender]
-                    _, pair_links = _find_or_add(node_link, link_next, link_keys, receiver, message, pair_links)
-                previous = node
-        for node in range(start, n_nodes):
-            link_starts[node] = n_links
-            entry = node_link[node]
-            while entry >= 0:
-                link_messages[n_links] = link_keys[entry]
-                n_links += 1
-                entry = link_next[entry]
+                edge = min(previous, node) << 48 | max(previous, node) << 32 | (relation ^ (node < previous))
+                known = False
+                for other in range(0 if was_new or is_new[2 + slot] else n_edges):  # only old nodes have old links
+                    known |= at(edges, other) == edge
+                if not known:
+                    edges[n_edges], n_edges = edge, n_edges + 1
+                    cursors[previous] += 1
+                    cursors[node] += 1
+                previous, was_new = node, is_new[2 + slot]
+
+        for node in range(n_nodes - start):
+            link_starts[start + node], cursors[node], n_links = n_links, n_links, n_links + cursors[node]
+        for k in range(n_edges):
+            low, high, relation = edges[k] >> 48, edges[k] >> 32 & 0xFFFF, edges[k] & 0xFFFFFFFF
+            for receiver, sender, kind in ((low, high, relation), (high, low, relation ^ 1)):
+                place = np.uint64(at(cursors, receiver))
+                senders[place], kinds[place] = start + sender, kind
+                cursors[receiver] += 1
 
     pair_starts[n_pairs], link_starts[n_nodes] = n_nodes, n_links
-    return (
-        pair_starts,
-        entities[:n_entities].copy(),
-        node_entities[:n_nodes].copy(),
-        link_starts[: n_nodes + 1].copy(),
-        link_messages[:n_links].copy(),
-        message_nodes[:n_messages].copy(),
-        message_relations[:n_messages].copy(),
-        message_firsts[link_messages[:n_links]],
-        first_entities[:n_firsts].copy(),
-        first_relations[:n_firsts].copy(),
-    )
+    nodes = entities[:n_entities], node_entities[:n_nodes], link_starts[: n_nodes + 1]
+    return pair_starts, nodes[0], nodes[1], nodes[2], senders[:n_links], kinds[:n_links]

@@ -65,7 +65,7 @@ class FitLog:
     epochs: list[Epoch] = field(default_factory=list)
     best_epoch: int = 0  # counted from 1; 0 for a model without epochs
     converged: bool = True  # False if the budget ended while validation was still improving
-    engine: str = ""  # what ran the graph operations
+    engine: str = ""  # for a model that has several
     seconds: dict[str, float] = field(default_factory=dict)  # outside epochs: "setup", or "fit" without epochs
 
     @classmethod

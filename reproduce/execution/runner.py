@@ -193,5 +193,5 @@ class Runner:
 
 def _rough_cost(run: Run) -> float:
     """The longest go first, so that no core idles at the end."""
-    size = len(run.data.dataset.users) * run.data.share * (run.settings.get("entity_size") or 32)
+    size = len(run.data.dataset.users) * run.data.share * max(32, run.settings.get("entity_size") or 0)
     return size * _RELATIVE_COST.get(run.model.name, 3 if run.model.role == "added" else run.model.on_shared_loop)

@@ -109,10 +109,9 @@ def test_every_grid_has_as_many_valid_trials_as_hakgs(name):
 
 @pytest.mark.parametrize("name", NEURAL)
 def test_the_code_that_a_gpu_runs_trains_to_the_same_scores(name, planted, monkeypatch):
-    """On the CPU: torch's operations in place of DGL's and the fused kernels, and batches from another thread."""
+    """On the CPU: torch's operations in place of the fused kernels, and batches from another thread."""
     expected = trained_scores(name, planted)
     monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: False))
-    monkeypatch.setattr("hakg.ops.graph_ops.engine", lambda device: "torch")
     np.testing.assert_allclose(trained_scores(name, planted, device="cpu:0"), expected, atol=0.02 * expected.std())
 
 

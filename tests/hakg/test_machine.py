@@ -50,22 +50,31 @@ def test_an_old_glibc_gets_the_largest_threshold_that_it_takes(monkeypatch):
     assert taken[-3] == 32 * MIB
 
 
-def softmax_in_a_new_process(folder, **variables):
-    code = (
-        "import os, hakg, torch; from hakg.ops.graph_ops import Links;"
-        "print(Links(torch.tensor([0, 2]), torch.tensor([0, 1]), 2).softmax(torch.zeros(2, 1)).tolist(),"
-        "os.environ['DGLBACKEND'], os.environ['GOMP_SPINCOUNT'])"
-    )
-    command = [sys.executable, "-c", code]
-    return subprocess.run(command, cwd=folder, env=os.environ | variables, capture_output=True, text=True, check=True)
+def hakg_in_a_new_process(folder, **variables):
+    """What each engine says when it is built, and then the variables."""
+    code = """
+import os, hakg
+from hakg.data.planted import communities
+split = hakg.make_split(communities())
+for engine in ("fused", "dgl"):
+    try:
+        hakg.HAKG(engine=engine).build(hakg.Train(split.train, split.dataset.knowledge, None))
+        print("built")
+    except hakg.HakgError as error:
+        print(error)
+print(os.environ["DGLBACKEND"], os.environ["GOMP_SPINCOUNT"])
+"""
+    return subprocess.check_output(
+        [sys.executable, "-c", code], cwd=folder, env=os.environ | variables, text=True
+    ).splitlines()
 
 
 def test_the_users_variables_stay(tmp_path):
-    done = softmax_in_a_new_process(tmp_path, DGLBACKEND="mxnet", GOMP_SPINCOUNT="7")
-    assert done.stdout == "[[0.5], [0.5]] mxnet 7\n"
+    lines = hakg_in_a_new_process(tmp_path, DGLBACKEND="mxnet", GOMP_SPINCOUNT="7")
+    assert lines == ["built", "DGLBACKEND is mxnet, and these models need pytorch.", "mxnet 7"]
 
 
-def test_a_broken_dgl_costs_one_line(tmp_path):
+def test_a_broken_dgl_stops_only_its_engine_and_in_one_line(tmp_path):
     (tmp_path / "dgl.py").write_text("raise OSError('libdgl.so is missing')")
-    done = softmax_in_a_new_process(tmp_path, DGLBACKEND="pytorch")
-    assert done.stdout.startswith("[[0.5], [0.5]]") and done.stderr.count("\n") == 1 and "libdgl.so" in done.stderr
+    fused, dgl, _ = hakg_in_a_new_process(tmp_path, DGLBACKEND="pytorch")
+    assert fused == "built" and "libdgl.so is missing" in dgl

@@ -1,4 +1,4 @@
-"""format-1.tar.xz is a results folder as release 0.1 (commit ca8f7a9) wrote it, on the `shop` of these tests.
+"""format-1.tar.xz is a results folder as commit ca8f7a9 wrote it, on the `shop` of these tests.
 
 Its weights and pictures are left out. Every later release must pass these tests on the same archive.
 """

@@ -1,6 +1,7 @@
 """The examples in docs/adding-a-baseline.md, run as written."""
 
 import re
+from importlib.util import find_spec
 
 import pytest
 
@@ -20,6 +21,8 @@ def test_the_three_kinds_are_short():
 
 @pytest.mark.parametrize("file", [*EXAMPLES, "starter.py"])
 def test_an_example_passes_the_checks(file, tmp_path):
+    if "import dgl" in EXAMPLES.get(file, "") and not find_spec("dgl"):
+        pytest.skip("DGL has no wheel for this Python")
     if file in EXAMPLES:
         (tmp_path / file).write_text(EXAMPLES[file])
     else:

@@ -1,19 +1,22 @@
+from importlib.util import find_spec
+
 import numpy as np
 import pytest
 import torch
 
-from benchmarks import plain_hakg
 from hakg import HAKG, Batch, HakgError
-from hakg.ops import graph_ops
+from hakg.support.threads import use_threads
 from hakg.training.loop import Loop
 
-SMALL = {"entity_size": 12, "type_size": 5, "relation_size": 6, "attention_size": 7, "heads": 3, "paths": 4}
-VARIANTS = {name: changes for name, changes in HAKG.ablations.items() if name not in ("-g", "gated", "plain")}
+SMALL = {"entity_size": 16, "type_size": 5, "relation_size": 6, "attention_size": 16, "heads": 3, "paths": 4}
+VARIANTS = {name: changes for name, changes in HAKG.ablations.items() if name not in ("gated", "plain")}
 VARIANTS |= {
     "full": {},
     "one layer": {"layers": 1},
     "deep": {"layers": 3, "ends": "propagated"},
     "short": {"path_length": 2},
+    "wide": {"entity_size": 80, "attention_size": 32},
+    "widths that no kernel takes": {"entity_size": 12, "attention_size": 7},
 }
 
 
@@ -21,7 +24,7 @@ def built(train, **settings):
     model = HAKG(**SMALL | settings)
     Loop(model, train)
     for parameter in model.network.parameters():
-        torch.nn.init.normal_(parameter, std=0.35)  # biases too
+        torch.nn.init.normal_(parameter, std=1.4 / model.settings.entity_size**0.5)  # biases too
     return model
 
 
@@ -31,23 +34,78 @@ def everything(model):
     return users, items, paths, Batch(model.tensor(users), model.tensor(items), model.collate(users, items, paths))
 
 
-@pytest.mark.skipif(plain_hakg.dgl is None, reason="the plain version needs DGL, which has no wheel for this Python")
-@pytest.mark.parametrize("engine", ["dgl", "torch"])
+def literal(model, user, item, paths):
+    """The equations, node by node and link by link."""
+    network, settings, graph = model.network, model.settings, model.train.graph
+    ends = [user, graph.item_offset + item]
+    own = [network.entity.weight[v] for v in ends]
+    if not settings.subgraph:
+        return network.predict(torch.cat(own))
+    links = {(graph.heads[k], graph.relations[k], graph.tails[k]) for k in paths[paths >= 0]}
+    links |= {(tail, relation ^ 1, head) for head, relation, tail in links}
+
+    def joined(vector, table, row):
+        return vector if table is None else torch.cat([vector, table.weight[row]])
+
+    nodes = {*ends, *(head for head, _, _ in links)}
+    h = {v: network.initial(joined(network.entity.weight[v], network.kind, graph.node_types[v])).relu() for v in nodes}
+    for layer in network.layers:
+        a = dict.fromkeys(nodes, torch.zeros(settings.entity_size))
+        for v in {head for head, _, _ in links}:
+            m = torch.stack([layer.message(joined(h[k], network.relation, r)).relu() for w, r, k in links if w == v])
+            logits = layer.attention(torch.cat([h[v].expand_as(m), m], 1))
+            a[v] = (torch.nn.functional.leaky_relu(logits, 0.2).softmax(0) * m).sum(0)
+        gated = settings.update == "gated"
+        h = {v: layer.update(a[v], h[v]) if gated else (layer.update(h[v]) + a[v]).relu() for v in nodes}
+    readout, states = network.readout, torch.stack(list(h.values()))
+    views = readout.heads(readout.hidden(states).tanh()).softmax(0).T @ states if settings.self_attention else states
+    if settings.pooling == "attention":
+        summary = (readout.pool(views).softmax(0) * views).sum(0)
+    else:
+        summary = views.mean(0) if settings.pooling == "mean" else views.amax(0)
+    first, last = [h[v] for v in ends] if settings.ends == "propagated" else own
+    return network.predict(torch.cat([first, summary, last]))
+
+
 @pytest.mark.parametrize("update", ["gated", "plain"])
 @pytest.mark.parametrize("variant", VARIANTS)
-def test_outputs_and_gradients_match_plain_dgl(
-    random_train, variant, update, engine, monkeypatch, assert_same_gradients
-):
-    monkeypatch.setattr(graph_ops, "engine", lambda device: engine)
+def test_the_fused_engine_follows_the_equations(random_train, variant, update, assert_same_gradients):
+    use_threads(1 + (variant in ("full", "deep")))
     model = built(random_train(0), update=update, **VARIANTS[variant])
-    *pairs, batch = everything(model)
-    ours, theirs = (
-        model.forward(batch),
-        plain_hakg.logits(model.network, plain_hakg.batch_of(model.train.graph, *pairs)),
+    users, items = np.divmod(np.arange(0, 63, 6), 9)
+    ours = model.forward(next(model.batches(users, items, 63, 0)))
+    theirs = torch.cat(
+        [literal(model, *pair) for pair in zip(users, items, model.find_paths(users, items, items, 0), strict=True)]
     )
-    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
     mix = torch.linspace(-1, 2, len(ours))
+    torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
     assert_same_gradients(ours * mix, theirs * mix, model.network.parameters(), 5e-4)
+
+
+@pytest.mark.skipif(not find_spec("dgl"), reason="DGL has no wheel for this Python")
+@pytest.mark.parametrize("update", ["gated", "plain"])
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_the_two_engines_have_the_same_outputs_and_gradients(random_train, variant, update):
+    models = [built(random_train(0), update=update, engine=engine, **VARIANTS[variant]) for engine in ("fused", "dgl")]
+    models[1].network.load_state_dict(models[0].network.state_dict())
+    sides = []
+    for model in models:
+        scores = model.forward(next(model.batches(*np.divmod(np.arange(63), 9), 63, 0)))
+        sides.append([scores, *torch.autograd.grad(scores @ torch.linspace(-1, 2, 63), [*model.network.parameters()])])
+    for ours, theirs in zip(*sides, strict=True):
+        torch.testing.assert_close(ours, theirs, rtol=5e-4, atol=5e-4 * theirs.abs().max().item() + 1e-6)
+
+
+@pytest.mark.skipif(not find_spec("dgl"), reason="DGL has no wheel for this Python")
+def test_the_joint_graph_in_dgl_has_every_link(random_train):
+    graph = random_train(0).graph
+    found, links = graph.to_dgl(), []
+    for head, relation, tail in found.canonical_etypes:
+        ends = zip((head, tail), found.edges(etype=(head, relation, tail)), strict=True)
+        heads, tails = (found.nodes[kind].data["node"][nodes].tolist() for kind, nodes in ends)
+        links += [(a, graph.relation_names.index(relation), b) for a, b in zip(heads, tails, strict=True)]
+    assert sorted(links) == sorted(zip(graph.heads, graph.relations, graph.tails, strict=True))
+    assert (found.num_nodes("user"), found.num_nodes()) == (7, graph.n_nodes)
 
 
 def test_without_the_subgraph_only_the_two_embeddings_count(random_train):
@@ -58,8 +116,9 @@ def test_without_the_subgraph_only_the_two_embeddings_count(random_train):
 
 
 @pytest.mark.parametrize("update", ["gated", "plain"])
-def test_a_batch_with_no_paths_at_all_trains_and_scores(random_train, update):
-    model = built(random_train(0), update=update)
+@pytest.mark.parametrize("engine", ["fused", *["dgl"] * bool(find_spec("dgl"))])
+def test_a_batch_with_no_paths_at_all_trains_and_scores(random_train, update, engine):
+    model = built(random_train(0), update=update, engine=engine)
     users, items, paths, batch = everything(model)
     scores = model.forward(batch._replace(context=model.collate(users, items, np.full_like(paths, -1))))
     assert scores.isfinite().all() and all(

@@ -5,8 +5,9 @@ import torch
 from torch import nn
 
 from baselines._kprn_lstm import lstm, portable_lstm
+from baselines._mcrec_pooling import pool, portable_pool
+from baselines._rkge_cell import portable_step, step
 from baselines.bridge.transr import project
-from hakg.model import messages
 from hakg.model.gru import gru, portable_gru
 from hakg.ops import graph_ops
 from hakg.ops.modules import Dropout
@@ -24,11 +25,9 @@ def links():
     return graph_ops.Links(torch.tensor([0, 3, 3, 4, 8, 8]), torch.tensor([0, 2, 2, 1, 4, 0, 1, 2]), 5)
 
 
-@pytest.mark.parametrize("engine", ["dgl", "torch"])
-def test_softmax_on_each_engine(links, engine, monkeypatch, assert_same_gradients):
-    if engine == "dgl" and graph_ops.import_dgl() is None:
-        pytest.skip("DGL has no wheel for this Python")
-    monkeypatch.setattr(graph_ops, "engine", lambda device: engine)
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_softmax(links, on_cpu, monkeypatch, assert_same_gradients):
+    monkeypatch.setattr(torch.Tensor, "is_cpu", property(lambda self: on_cpu))
     logits, mix = leaves((8, 3), (8, 3))
     expected = torch.cat([part.softmax(0) for part in logits.split([3, 1, 4])])
     assert_same_gradients(links.softmax(logits + 200) * mix, expected * mix, [logits])
@@ -57,17 +56,16 @@ def test_weighted_sum_and_gather(links, device, small_sum, monkeypatch, assert_s
 @pytest.mark.parametrize("gru", [gru, portable_gru])
 @pytest.mark.parametrize("scale", [1, 30])
 def test_gru(gru, scale, assert_same_gradients):
-    inputs, state, mix = leaves((6, 19), (4, 19), (6, 19))
-    cell, rows = nn.GRUCell(19, 19), torch.tensor([0, 3, 3, 1, 0, 3])
-    halves = scale * inputs @ cell.weight_ih.T + cell.bias_ih, state @ cell.weight_hh.T + cell.bias_hh
-    expected = cell(scale * inputs, state[rows])
-    assert_same_gradients(gru(*halves, state, rows) * mix, expected * mix, [inputs, state, *cell.parameters()], 1e-3)
+    inputs, state, mix = leaves((6, 32), (4, 32), (6, 32))
+    cell, rows = nn.GRUCell(32, 32), torch.tensor([0, 3, 3, 1, 0, 3])
+    ours, expected = gru(cell, scale * inputs, state, rows), cell(scale * inputs, state[rows])
+    assert_same_gradients(ours * mix, expected * mix, [inputs, state, *cell.parameters()], 1e-3)
 
 
 @pytest.mark.parametrize("lstm", [lstm, portable_lstm])
 def test_lstm(lstm, assert_same_gradients):
-    inputs, state, memory, mix = leaves((3, 5), (4, 19), (4, 19), (2, 6, 19))
-    cell, steps, rows = nn.LSTMCell(5, 19), torch.tensor([2, 0, 0, 1, 2, 2]), torch.tensor([0, 3, 3, 1, 0, 3])
+    inputs, state, memory, mix = leaves((3, 5), (4, 32), (4, 32), (2, 6, 32))
+    cell, steps, rows = nn.LSTMCell(5, 32), torch.tensor([2, 0, 0, 1, 2, 2]), torch.tensor([0, 3, 3, 1, 0, 3])
     ours = lstm(inputs @ cell.weight_ih.T + cell.bias_ih, steps, state @ cell.weight_hh.T + cell.bias_hh, memory, rows)
     expected = cell(inputs[steps], (state[rows], memory[rows]))
     assert_same_gradients(
@@ -75,11 +73,17 @@ def test_lstm(lstm, assert_same_gradients):
     )
 
 
-def test_fused_messages(assert_same_gradients):
-    by_sender, by_kind, query = tensors = leaves((4, 19), (2, 19), (19,))
-    arguments = by_sender, torch.tensor([3, 0, 3]), by_kind, torch.tensor([0, 1, 1]), query
-    ours, theirs = (compose(*arguments) for compose in (messages.compose, messages.portable_compose))
-    assert_same_gradients(ours[0] * ours[1][:, None], theirs[0] * theirs[1][:, None], tensors)
+def test_rkges_fused_step(assert_same_gradients):
+    inputs, recurrent, state, mix = leaves((4, 33), (5, 33), (5, 32), (5, 32))
+    arguments = inputs, torch.tensor([3, 0, 3, 1, 1]), recurrent, state, torch.tensor([1, 1, 1, 0, 1]).bool()
+    assert_same_gradients(step(*arguments) * mix, portable_step(*arguments) * mix, [inputs, recurrent, state])
+
+
+def test_mcrecs_fused_pooling(assert_same_gradients):
+    """Three pairs with two windows, none and one."""
+    by_tap, mix = leaves((7, 32), (3, 32))
+    arguments = by_tap, torch.tensor([0, 3, 6, 6, 6, 6, 9]), torch.tensor([0, 1, 2, 0, 4, 5, 3, 1, 5]), 2
+    assert_same_gradients(pool(*arguments) * mix, portable_pool(*arguments) * mix, [by_tap])
 
 
 @pytest.mark.parametrize("scale", [0.3, 8])

@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.blind_walks import shared_blind_walks
 from hakg import HAKG
 from hakg.paths import unguided
 from hakg.paths.sampler import PathSampler
@@ -107,19 +108,7 @@ def test_a_subgraph_is_the_union_of_its_paths(random_train, seed):
         assert nodes[members][:2].tolist() == ends
         assert sorted(nodes[members]) == sorted({*ends, *(head for head, _, _ in expected)})
         incoming = [(node, link) for node in members for link in range(*batch.link_starts[node : node + 2])]
-        later = [
-            (nodes[v], batch.message_relations[m := batch.link_messages[k]], nodes[batch.message_nodes[m]])
-            for v, k in incoming
-        ]
-        first = [
-            (
-                nodes[v],
-                batch.first_message_relations[m := batch.link_first_messages[k]],
-                batch.entities[batch.first_message_entities[m]],
-            )
-            for v, k in incoming
-        ]
-        assert later == first and sorted(later) == sorted(expected)
+        assert sorted((nodes[v], batch.relations[k], nodes[batch.senders[k]]) for v, k in incoming) == sorted(expected)
 
 
 def test_the_unguided_methods_agree_with_enumeration(random_train):
@@ -130,3 +119,13 @@ def test_the_unguided_methods_agree_with_enumeration(random_train):
     assert found == len(exact) and unguided.breadth_first(*question, 5, 10**6) == (found, followed)
     assert unguided.search_size(*question, 5, 100_000) == pytest.approx(followed, rel=0.03)
     assert unguided.blind_walks(*question, 15, 5, 10**6)[0] == 15
+
+
+def test_the_benchmarks_blind_walks_draw_the_same_paths_as_ours(random_train):
+    graph, items = random_train(1).graph, np.array([2, 3])
+    theirs = np.full((2, 4000, 3), -1, np.int32)
+    assert shared_blind_walks(graph.indptr, graph.tails, 0, items + graph.item_offset, theirs, 10**7) == 0
+    ours = np.concatenate([PathSampler(graph, 1000, 3).sample(0 * items, items, epoch=k) for k in range(4)], 1)
+    for pair in zip(ours, theirs, strict=True):
+        kinds = np.unique(np.vstack(pair), axis=0, return_inverse=True)[1].reshape(2, -1)
+        assert stats.chi2_contingency([np.bincount(each, minlength=kinds.max() + 1) for each in kinds]).pvalue > 0.001

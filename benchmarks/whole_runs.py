@@ -1,0 +1,78 @@
+"""Whole commands against the same commands at an earlier commit, which is unpacked from this clone's history."""
+
+import csv
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.measure import Row
+from hakg import HakgError
+from reproduce.adapter_files import ROOT
+
+EARLIER = "ca8f7a9"
+_MAIN = "from reproduce.cli import main; main()"
+
+
+def figure_4() -> Iterator[Row]:
+    with _both_versions("reproduce", "fig4") as versions:
+        times, scores = [], []
+        for code, folder in versions:
+            times.append(_hakg(code, folder, "reproduce", "fig4")[0])
+            with (folder / "results" / "quick" / "fig4.csv").open() as file:
+                values = [
+                    float(row["value"]) for row in csv.DictReader(file) if (row["metric"], row["n"]) == ("ndcg", "10")
+                ]
+            scores.append(sum(values) / len(values))
+    remark = f"mean NDCG@10 of {len(values)} models: {scores[0]:.4f} against {scores[1]:.4f}"
+    yield Row("make fig4", times[0], EARLIER, times[1], 1.7, remark)
+
+
+def early_stopping(dataset: str) -> Iterator[Row]:
+    with _both_versions("run", "--model", "hakg") as versions:
+        command = "run", "--model", "hakg", "--profile", "cpu", "--dataset", dataset, "--json"
+        (ours, printed), (theirs, printed_then) = (_hakg(code, folder, *command) for code, folder in versions)
+    now, then = json.loads(printed), json.loads(printed_then)
+    remark = f"{len(now['validation'])} epochs against {len(then['validation'])}; "
+    remark += f"NDCG@10 {now['metrics']['ndcg@10']:.4f} against {then['metrics']['ndcg@10']:.4f}"
+    yield Row("HAKG to early stopping on cpu", ours, EARLIER, theirs, 2.0, remark)
+
+
+def plan() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as folder:
+        spent, _ = _hakg(ROOT, Path(folder), "plan", "all", "--profile", "cpu")
+    yield Row("make plan TARGET=all PROFILE=cpu", spent, "two minutes", 120, most=1)
+
+
+@contextmanager
+def _both_versions(*warm_up: str) -> Iterator[list[tuple[Path, Path]]]:
+    """The code and an empty folder, for ours and then the earlier. Both have compiled their kernels."""
+    archive = subprocess.run(["git", "archive", EARLIER], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        raise HakgError(f"This benchmark needs a clone that has the commit {EARLIER}.")
+    with tempfile.TemporaryDirectory() as scratch, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(earlier := Path(scratch, "code"), filter="data")
+        versions = [(ROOT, Path(scratch, "ours")), (earlier, Path(scratch, "theirs"))]
+        for code, folder in versions:
+            _hakg(code, folder, *warm_up, "--profile", "smoke", "--results", "warm-up")
+        yield versions
+
+
+def _hakg(code: Path, folder: Path, *arguments: str) -> tuple[float, str]:
+    folder.mkdir(exist_ok=True)
+    variables, start = os.environ | {"PYTHONPATH": str(code)}, perf_counter()
+    if "HAKG_DATA" in variables:
+        variables["HAKG_DATA"] = str(Path(variables["HAKG_DATA"]).expanduser().absolute())
+    done = subprocess.run(
+        [sys.executable, "-c", _MAIN, *arguments], cwd=folder, env=variables, capture_output=True, text=True
+    )
+    if done.returncode:
+        raise HakgError(f"hakg {' '.join(arguments)} failed in {code}: {done.stderr.strip().splitlines()[-1]}")
+    return perf_counter() - start, done.stdout
