@@ -14,7 +14,8 @@ from hakg.support.threads import thread_count
 class ItemKNN(RowRecommender):
     """Deshpande and Karypis, "Item-Based Top-N Recommendation Algorithms", TOIS 2004, on implicit's neighbour search.
 
-    Cosine similarity, with `shrink` added to each item's count so that rare items are trusted less.
+    Cosine similarity, with `shrink` added to each item's count so that rare items are trusted less. A user counts
+    in proportion to their number of items to the power -`damping`; at 1, that is the paper's rows of unit length.
     """
 
     name = "itemknn"
@@ -24,14 +25,18 @@ class ItemKNN(RowRecommender):
     class Settings(hakg.Settings):
         neighbours: int = Field(200, ge=1, le=100_000)
         shrink: float = Field(5, ge=0)
+        damping: float = Field(0, ge=0, le=2)
 
     settings: Settings
 
     def fit(self, train: Train) -> None:
         self.matrix = train.matrix
-        scale = sparse.diags(np.maximum(1, train.matrix.getnnz(axis=0) + self.settings.shrink) ** -0.5)
+        lengths = np.maximum(1, train.matrix.getnnz(axis=1))
+        weights = (lengths / lengths.mean()) ** -self.settings.damping
+        counts = train.matrix.T @ weights + self.settings.shrink
+        scaled = sparse.diags(weights**0.5) @ train.matrix @ sparse.diags(np.where(counts > 0, counts, 1) ** -0.5)
         most = min(self.settings.neighbours + 1, train.matrix.shape[1])  # the item itself is among them
-        nearest = all_pairs_knn((train.matrix @ scale).tocsr(), most, show_progress=False, num_threads=thread_count())
+        nearest = all_pairs_knn(scaled.tocsr(), most, show_progress=False, num_threads=thread_count())
         nearest = nearest.tocsr().astype(np.float32)
         self.similarity = (nearest - sparse.diags(nearest.diagonal())).T.tocsr()  # column i: i's neighbours
 

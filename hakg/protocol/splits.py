@@ -139,10 +139,12 @@ def _places_from_last(
     """For each interaction: how many of its user's come after it, and how many its user has."""
     rows = np.arange(len(dataset.users)) if among is None else np.flatnonzero(among)
     users = dataset.users[rows]
-    keys = [_pair_hashes(dataset, seed, "order")[rows], *([] if times is None else [times[rows]]), users]
+    order = np.argsort(_pair_hashes(dataset, seed, "order")[rows])
+    for key in (users,) if times is None else (times[rows], users):  # stable sorts, several times faster than lexsort
+        order = order[np.sort(key[order].astype(np.int64) * len(rows) + np.arange(len(rows))) % len(rows)]
     starts = offsets(users, dataset.n_users)
     from_last = np.full(len(dataset.users), -1)
-    from_last[rows[np.lexsort(keys)]] = starts[users + 1] - 1 - np.arange(len(rows))
+    from_last[rows[order]] = starts[users + 1] - 1 - np.arange(len(rows))
     return from_last, np.diff(starts)[dataset.users]
 
 

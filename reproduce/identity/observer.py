@@ -115,18 +115,12 @@ class Observer:
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event not in _EVENTS or self._is_busy:
             return
-        action, place = _EVENTS[event]
+        action, place, counts = _EVENTS[event]
         if event == "open" and arguments[2] & (os.O_WRONLY | os.O_CREAT):
-            action = Observer._wrote
+            action, _, counts = _EVENTS["os.remove"]
         path = "." if arguments[place] is None and action is Observer._listed else arguments[place]
-        if isinstance(path, str | bytes | os.PathLike) and path:
-            frame = sys._getframe().f_back
-            if (
-                _is_input(path, frame)
-                if action is Observer._read
-                else action is not Observer._listed or _asked_by_user(frame)
-            ):
-                self._quietly(lambda: action(self, os.fsdecode(path)))
+        if isinstance(path, str | bytes | os.PathLike) and path and self._quietly(counts, path, sys._getframe().f_back):
+            self._quietly(lambda: action(self, os.fsdecode(path)))
 
     def _loaded(self, path: str, source: bytes) -> None:
         self.sources[path := abspath(path)] = source
@@ -214,16 +208,6 @@ class Observer:
             self._inside.busy = before
 
 
-_EVENTS: dict[str, tuple[Callable[[Observer, str], None], int]] = {  # audit event -> what to do with which argument
-    **dict.fromkeys(("open", "sqlite3.connect", "ctypes.dlopen"), (Observer._read, 0)),
-    **dict.fromkeys(("os.listdir", "os.scandir"), (Observer._listed, 0)),
-    "import": (Observer._read, 1),  # a compiled extension's file
-    "os.rename": (Observer._wrote, 1),
-    "os.remove": (Observer._wrote, 0),
-    "os.mkdir": (Observer._made_folder, 0),
-}
-
-
 class _Declaration:
     def __init__(self, value: Any, on_read: Callable[[], None]) -> None:
         self.value, self.on_read = value, on_read
@@ -266,7 +250,7 @@ def _is_library(path: str) -> bool:
 
 def _library_folders() -> tuple[str, ...]:
     """Python's own, and what pip has installed into any other folder on the path."""
-    sites = [*site.getsitepackages(), site.getusersitepackages()]
+    sites = [*site.getsitepackages(), site.getusersitepackages(), f"{sys.base_prefix}/lib"]
     sites += map(os.path.realpath, [*sites, sysconfig.get_path("stdlib")])
     others = [entry for entry in sys.path if entry not in sites and any(Path(entry).glob("*.dist-info"))]
     tops = {
@@ -277,3 +261,13 @@ def _library_folders() -> tuple[str, ...]:
 
 
 _LIBRARIES = _library_folders()
+# Audit event -> what to do, with which of its arguments, and when.
+_EVENTS: dict[str, tuple[Callable[[Observer, str], None], int, Callable[[Any, FrameType | None], bool]]] = {
+    **dict.fromkeys(("open", "sqlite3.connect"), (Observer._read, 0, _is_input)),
+    **dict.fromkeys(("os.listdir", "os.scandir"), (Observer._listed, 0, lambda _, frame: _asked_by_user(frame))),
+    "ctypes.dlopen": (Observer._read, 0, lambda _, frame: _asked_by_user(frame)),
+    "import": (Observer._read, 1, _is_input),  # a compiled extension's file
+    "os.rename": (Observer._wrote, 1, lambda *_: True),
+    "os.remove": (Observer._wrote, 0, lambda *_: True),
+    "os.mkdir": (Observer._made_folder, 0, lambda *_: True),
+}

@@ -1,5 +1,6 @@
 """A second or two of a model's work, from which `hakg plan` estimates the whole."""
 
+from dataclasses import replace
 from time import perf_counter
 from typing import Any
 
@@ -8,12 +9,12 @@ import numpy as np
 from hakg.protocol.evaluation import evaluate
 from hakg.protocol.fitting import fit
 from hakg.protocol.parts import Split
-from hakg.protocol.recommender import Train
+from hakg.protocol.recommender import Epoch, Train
 from hakg.protocol.settings import Scoring
 from hakg.support.threads import dedicate_process, use_threads
 from reproduce.adapter_files import load_class
 
-_SECONDS, _SMALL_BATCH = 0.2, 96
+_STEPS, _SMALL_BATCH = 5, 96
 
 
 def probe(model: Any, split: Split, scoring: Scoring, device: str) -> dict[str, float]:
@@ -30,20 +31,28 @@ def probe(model: Any, split: Split, scoring: Scoring, device: str) -> dict[str, 
         scored = _seconds(evaluate, model, split, scoring.model_copy(update={"users": sample}))
         return counts | {"setup": model.log.seconds["fit"], "scoring": scored / (sample * per_user)}
 
-    loop, batch_size = _loop(model, split, device), model.settings.batch_size
+    loop, settings, rng = _loop(model, split, device), model.settings, np.random.default_rng(0)
+    n_users, n_items = split.train.shape
+    if hasattr(model, "find_paths"):  # an item's tables serve all its pairs, so a few steps get as few items
+        whole = split.train.nnz * (1 + settings.negatives) / settings.batch_size
+        count = max(16, int(n_items * _STEPS / min(whole, settings.epoch_steps or whole)))
+        loop.train = replace(loop.train, warm_items=np.sort(rng.permutation(np.unique(split.train.indices))[:count]))
     _epoch(loop, 1)  # compiles the kernels
-    first, steps = _epoch(loop, 1), 3
-    while (last := _epoch(loop, steps))[1] - first[1] < _SECONDS and last[0].share < 1:
-        steps *= 4
-    counts["pairs_a_batch"] = first[0].pairs / batch_size  # over one under a ranking loss
-    training = max(0.0, last[1] - first[1]) / max(1, last[0].pairs - first[0].pairs)
+    first, last = _epoch(loop, 1), _epoch(loop, _STEPS)
+    counts["pairs_a_batch"] = first.pairs / settings.batch_size  # over one under a ranking loss
+    training = max(0.0, last.seconds["training"] - first.seconds["training"]) / max(1, last.pairs - first.pairs)
+    training += last.seconds["sampling"] / last.pairs * hasattr(model, "find_paths")
 
     # Work done once for an item is shared by its pairs, so the sample has as many pairs an item as the real thing.
-    rng, (n_users, n_items) = np.random.default_rng(0), split.train.shape
     size = 2 * model.scoring_batch
     items = rng.choice(rng.permutation(n_items)[: max(1, n_items * size // (users * per_user))], size)
     scored = _seconds(model.score, rng.integers(n_users, size=size), items) / size
-    return counts | {"setup": model.log.seconds["setup"], "epoch": first[1], "training": training, "scoring": scored}
+    return counts | {
+        "setup": model.log.seconds["setup"],
+        "epoch": first.seconds["training"],
+        "training": training,
+        "scoring": scored,
+    }
 
 
 def pair_costs(file: str, variants: list[dict[str, Any]], split: Split) -> list[float]:
@@ -53,7 +62,7 @@ def pair_costs(file: str, variants: list[dict[str, Any]], split: Split) -> list[
     use_threads(1)
     for settings in variants:
         loop = _loop(adapter(**settings | {"batch_size": _SMALL_BATCH, "warm_start": False}), split, "cpu")
-        costs.append(min(spent / epoch.pairs for epoch, spent in (_epoch(loop, 1) for _ in range(2))))
+        costs.append(min(epoch.seconds["training"] / epoch.pairs for epoch in (_epoch(loop, 1) for _ in range(2))))
     return costs
 
 
@@ -72,10 +81,9 @@ def _loop(model: Any, split: Split, device: str) -> Any:
     )
 
 
-def _epoch(loop: Any, steps: int) -> tuple[Any, float]:
+def _epoch(loop: Any, steps: int) -> Epoch:
     loop.model.settings = loop.model.settings.model_copy(update={"epoch_steps": steps})
-    done = loop.epoch(1)
-    return done, sum(done.seconds.values())
+    return loop.epoch(1)
 
 
 def _seconds(work: Any, *arguments: Any) -> float:

@@ -188,11 +188,14 @@ def test_ease_refuses_a_huge_catalogue_before_it_allocates():
         EASE().fit(Train(binary_matrix([0], [0], (1, 5_000_000)), None, None))
 
 
-def test_itemknn(random_train):
-    model, train = ItemKNN(neighbours=3, shrink=2), random_train(1, n_users=300)
+@pytest.mark.parametrize("damping", [0, 0.5])
+def test_itemknn(random_train, damping):
+    model, train = ItemKNN(neighbours=3, shrink=2, damping=damping), random_train(1, n_users=300)
     model.fit(train)
     x = train.matrix.toarray()
-    similarity = (x.T @ x) / np.sqrt(np.outer(x.sum(0) + 2, x.sum(0) + 2)) * (1 - np.eye(9))
+    lengths = x.sum(1).clip(1)
+    shared = x.T * (lengths / lengths.mean()) ** -damping @ x
+    similarity = shared / np.sqrt(np.outer(shared.diagonal() + 2, shared.diagonal() + 2)) * (1 - np.eye(9))
     assert_scores(
         model, lambda pair, user, item: sum(x[user, k] * similarity[item, k] for k in np.argsort(-similarity[item])[:3])
     )

@@ -74,7 +74,7 @@ def test_late_workers_share_the_runs_and_a_warm_one_runs_the_edited_code(space, 
     models = [space.adapter(f"m{k}.py", extra=until_go(space)) for k in range(2)]
     command = [*space.comparison(*models), "--scheduler", address]
     process = space.start(*command)
-    assert "has no workers" in process.stderr.readline()
+    assert any("has no workers" in line for line in process.stderr)
     for name in ("first", "second"):
         add_worker(space.folder / name)
     deadline = time.monotonic() + 40

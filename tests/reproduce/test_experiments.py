@@ -149,11 +149,20 @@ def test_sweeps_and_ablations_cover_the_papers_ranges_and_share_runs(one):
     assert all(main in {cell.runs[0].key for cell in targets.TARGETS[name].cells(one)} for name in sizes)
 
 
-def test_verdicts_on_the_made_up_results(one):
-    found = output(one, "claims").data.groupby("claim")["verdict"].first()
+def test_verdicts_on_the_made_up_results(tmp_path, installed):
+    found = output(new_study(tmp_path, installed, seeds=5), "claims").data.groupby("claim")["verdict"].first()
     assert list(found[[3, 6, 7, 10, 11]]) == ["holds"] * 5
     assert list(found[[4, 5, 12]]) == ["contradicted"] * 3
     assert list(found[[1, 2, 8, 9]]) == ["undecided"] * 4  # FMG has not converged, and the ablations are alike
+
+
+def test_a_gain_that_seeds_could_explain_gets_no_star(tmp_path, installed):
+    study = new_study(tmp_path, installed, seeds=3)
+    for name, hit_rates in (("hakg", (0.290, 0.303, 0.316)), ("kgat", (0.234, 0.287, 0.340))):
+        for run, rate in zip(study.runs(study.lineup.model(name), study.datasets[0]), hit_rates, strict=True):
+            study.store.get(run).result["above"] = [50 * (user >= rate * USERS) for user in range(USERS)]
+    row = output(study, "table-comparison").data.query("model == 'kgat' and metric == 'hit@10'").iloc[0]
+    assert row["gain_low"] < 0 < row["gain"] and row["p"] > 0.5
 
 
 @pytest.mark.parametrize(

@@ -168,7 +168,7 @@ def test_which_edits_to_the_harness_make_a_run_stale(space):
     assert states(("hakg/training/settings.py", "Field(10,", "Field(11,")) == [True, False]
     assert states(("reproduce/execution/job.py", "", "\nUNUSED = 1\n")) == [True, True]
     assert states(("reproduce/execution/job.py", "\nUNUSED = 1\n", "")) == [True, False]
-    assert states(("hakg/protocol/candidates.py", 'part == "test")\n', 'part == "test", 1)\n')) == [True, True]
+    assert states(("hakg/protocol/candidates.py", 'seed, part == "test")', 'seed, part == "test", 1)')) == [True, True]
 
 
 def test_shipped_runs_spare_all_but_the_users_own_training(space):

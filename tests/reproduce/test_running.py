@@ -18,7 +18,7 @@ from reproduce.execution.machine import resolve_device
 from reproduce.execution.runner import Runner
 from reproduce.records import read_record
 
-SLOW = ("--set", "max_epochs=400", "--set", "patience=400", "--device", "cpu")
+SLOW = ("--set", "max_epochs=80", "--set", "patience=80", "--device", "cpu")
 
 
 def test_only_what_changed_is_run_again_and_nothing_is_deleted(space):
