@@ -1,5 +1,7 @@
 """ItemKNN: an item scores its similarity to the user's items."""
 
+from typing import Literal
+
 import numpy as np
 from implicit.nearest_neighbours import all_pairs_knn
 from pydantic import Field
@@ -14,8 +16,8 @@ from hakg.support.threads import thread_count
 class ItemKNN(RowRecommender):
     """Deshpande and Karypis, "Item-Based Top-N Recommendation Algorithms", TOIS 2004, on implicit's neighbour search.
 
-    Cosine similarity, with `shrink` added to each item's count so that rare items are trusted less. A user counts
-    in proportion to their number of items to the power -`damping`; at 1, that is the paper's rows of unit length.
+    Cosine similarity, with `shrink` added to each item's count so that rare items are trusted less. A `weighting`
+    makes users with many items count less: by TF-IDF, or by the root of their number of items.
     """
 
     name = "itemknn"
@@ -25,14 +27,18 @@ class ItemKNN(RowRecommender):
     class Settings(hakg.Settings):
         neighbours: int = Field(200, ge=1, le=100_000)
         shrink: float = Field(5, ge=0)
-        damping: float = Field(0, ge=0, le=2)
+        weighting: Literal["none", "idf", "root"] = "none"
 
     settings: Settings
 
     def fit(self, train: Train) -> None:
         self.matrix = train.matrix
         lengths = np.maximum(1, train.matrix.getnnz(axis=1))
-        weights = (lengths / lengths.mean()) ** -self.settings.damping
+        weights = {
+            "none": np.ones(len(lengths)),
+            "idf": np.log(train.matrix.shape[1] / (1 + lengths)) ** 2,
+            "root": (lengths / lengths.mean()) ** -0.5,
+        }[self.settings.weighting]
         counts = train.matrix.T @ weights + self.settings.shrink
         scaled = sparse.diags(weights**0.5) @ train.matrix @ sparse.diags(np.where(counts > 0, counts, 1) ** -0.5)
         most = min(self.settings.neighbours + 1, train.matrix.shape[1])  # the item itself is among them

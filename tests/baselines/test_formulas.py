@@ -188,13 +188,14 @@ def test_ease_refuses_a_huge_catalogue_before_it_allocates():
         EASE().fit(Train(binary_matrix([0], [0], (1, 5_000_000)), None, None))
 
 
-@pytest.mark.parametrize("damping", [0, 0.5])
-def test_itemknn(random_train, damping):
-    model, train = ItemKNN(neighbours=3, shrink=2, damping=damping), random_train(1, n_users=300)
+@pytest.mark.parametrize("weighting", ["none", "idf", "root"])
+def test_itemknn(random_train, weighting):
+    model, train = ItemKNN(neighbours=3, shrink=2, weighting=weighting), random_train(1, n_users=300)
     model.fit(train)
     x = train.matrix.toarray()
     lengths = x.sum(1).clip(1)
-    shared = x.T * (lengths / lengths.mean()) ** -damping @ x
+    scales = {"none": 1, "idf": np.log(9 / (1 + lengths)), "root": (lengths / lengths.mean()) ** -0.25}[weighting]
+    shared = (x.T * scales) @ (x.T * scales).T
     similarity = shared / np.sqrt(np.outer(shared.diagonal() + 2, shared.diagonal() + 2)) * (1 - np.eye(9))
     assert_scores(
         model, lambda pair, user, item: sum(x[user, k] * similarity[item, k] for k in np.argsort(-similarity[item])[:3])
