@@ -47,7 +47,7 @@ def made_up(run):
         "short": 1,
         "seconds": 5,
     }
-    result |= {"extrapolated": dict.fromkeys(("blind walks", "BFS", "DFS"), (1e6, 2e6))}
+    result |= {"extrapolated": dict.fromkeys(("blind walks", "BFS", "DFS"), (1e6, 2e6) * 50)}
     pace = run.data.share * settings.get("entity_size", 128) / 128
     epochs = [
         Epoch(0.1 * k, 1, 1000, 0.5, {"training": 3 * pace, "sampling": pace, "validation": 9}) for k in (1, 3, 2)
