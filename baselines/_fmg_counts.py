@@ -1,4 +1,4 @@
-"""Counting a meta-path's simple instances between users and items, one user at a time."""
+"""Counting a meta-path's simple instances between users and items, sixteen users at a time."""
 
 import numpy as np
 from scipy import sparse
@@ -6,6 +6,7 @@ from scipy import sparse
 from hakg.data.graph import Graph
 from hakg.support.arrays import Floats, Ints, binary_matrix
 from hakg.support.compiled import kernel
+from hakg.support.simd import LANES, above, accumulate, at, load, splat, store, total
 from hakg.support.threads import in_threads
 
 _USERS_PER_TASK = 256
@@ -54,27 +55,44 @@ def _count(
     nodes: Ints,
     counts: Floats,
 ) -> None:
+    """Each user has a lane. Users of one block mostly reach the same nodes, whose links are then followed once."""
     n_nodes, most = len(first_starts) - 1, nodes.shape[1]
-    at_middle, at_end = np.zeros(len(last_starts) - 1, np.int64), np.zeros(n_nodes, np.int64)
-    middles, reached = np.empty(len(at_middle) + 1, np.int64), np.empty(n_nodes + 1, np.int64)
-    returning = np.zeros(n_nodes, np.int64)  # paths that would end on the item they left
-    for user in range(start, stop):
-        own, n_middles, n_reached = firsts[first_starts[user] : first_starts[user + 1]], 0, 0
-        for near in own:
-            for middle in seconds[second_starts[near] : second_starts[near + 1]]:
-                if middle != user:
-                    middles[n_middles] = middle
-                    n_middles += at_middle[middle] == 0
-                    at_middle[middle] += 1
-                    returning[near] += 1
+    at_middle, at_end = np.zeros((len(last_starts) - 1, LANES), np.float32), np.zeros((n_nodes, LANES), np.float32)
+    has_middle, has_end = np.zeros(len(at_middle), np.bool_), np.zeros(n_nodes, np.bool_)
+    middles, ends = np.empty(len(at_middle) + 1, np.int64), np.empty(n_nodes + 1, np.int64)
+    best, held, floors = np.empty((LANES, 2 * most), np.int64), np.zeros(LANES, np.int64), np.empty(LANES, np.float32)
+    for first_user in range(start, stop, LANES):
+        users, n_middles, n_ends = range(first_user, min(stop, first_user + LANES)), 0, 0
+        for lane, user in enumerate(users):
+            for near in firsts[first_starts[user] : first_starts[user + 1]]:
+                for middle in seconds[second_starts[near] : second_starts[near + 1]]:
+                    if middle != user:
+                        middles[n_middles], n_middles = middle, n_middles + (not has_middle[middle])
+                        has_middle[middle] = True
+                        at_middle[middle, lane] += 1
+                        at_end[near, lane] -= near != user  # the path that would end on the item that it left
         for middle in middles[:n_middles]:
-            for end in lasts[last_starts[middle] : last_starts[middle + 1]]:
-                reached[n_reached] = end
-                n_reached += at_end[end] == 0
-                at_end[end] += at_middle[middle]
-            at_middle[middle] = 0
-        found = reached[:n_reached]
-        keys = found - (at_end[found] - returning[found]) * n_nodes  # the larger count, then the lower number
-        for slot, key in enumerate(keys if n_reached <= most else np.partition(keys, most - 1)[:most]):
-            nodes[user, slot], counts[user, slot] = key % n_nodes, -(key // n_nodes)
-        at_end[found], returning[own] = 0, 0
+            arriving = load(at_middle, middle * LANES)
+            for link in range(last_starts[middle], last_starts[middle + 1]):
+                end = np.uint64(at(lasts, link))
+                ends[np.uint64(n_ends)], n_ends = end, n_ends + (not has_end[end])
+                has_end[end] = True
+                accumulate(at_end, np.int64(end) * LANES, arriving)
+            store(at_middle, middle * LANES, splat(0))
+            has_middle[middle] = False
+
+        held[:], floors[:] = 0, 0.5  # a count at or under its lane's floor cannot be among the largest
+        for end in np.sort(ends[:n_ends]) if 8 * n_ends < n_nodes else np.flatnonzero(has_end):
+            for lane in range(LANES if total(above(load(at_end, end * LANES), load(floors, 0), 1, 0)) else 0):
+                if at_end[end, lane] > floors[lane]:
+                    best[lane, held[lane]] = end - np.int64(at_end[end, lane]) * n_nodes  # larger count, lower number
+                    held[lane] += 1
+                    if held[lane] == 2 * most:
+                        best[lane], held[lane] = np.partition(best[lane], most - 1), most
+                        floors[lane] = -(best[lane, most - 1] // n_nodes)
+            store(at_end, end * LANES, splat(0))
+            has_end[end] = False
+        for lane, user in enumerate(users):
+            keys = best[lane, : held[lane]]
+            for slot, key in enumerate(keys if len(keys) <= most else np.partition(keys, most - 1)[:most]):
+                nodes[user, slot], counts[user, slot] = key % n_nodes, -(key // n_nodes)

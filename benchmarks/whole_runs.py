@@ -36,13 +36,21 @@ def figure_4() -> Iterator[Row]:
 
 
 def early_stopping(dataset: str) -> Iterator[Row]:
-    with _both_versions("run", "--model", "hakg") as versions:
-        command = "run", "--model", "hakg", "--profile", "cpu", "--dataset", dataset, "--json"
-        (ours, printed), (theirs, printed_then) = (_hakg(code, folder, *command) for code, folder in versions)
-    now, then = json.loads(printed), json.loads(printed_then)
-    remark = f"{len(now['validation'])} epochs against {len(then['validation'])}; "
-    remark += f"NDCG@10 {now['metrics']['ndcg@10']:.4f} against {then['metrics']['ndcg@10']:.4f}"
-    yield Row("HAKG to early stopping on cpu", ours, EARLIER, theirs, 2.0, remark)
+    """Both draw the same examples and paths, so two epochs stand for as many as the published run took."""
+    with (ROOT / "docs" / "results" / "cpu" / "fig-curves.csv").open() as file:
+        epochs = sum((row["dataset"], row["model"]) == (dataset, "hakg") for row in csv.DictReader(file))
+    if not epochs:
+        raise HakgError(f"No run of HAKG on {dataset} is published.")
+    times, scores = [], []
+    with _both_versions("run", "--model", "hakg", "--set", "entity_size=32", "--set", "update=plain") as versions:
+        for code, folder in versions:
+            flags = "--profile", "cpu", "--dataset", dataset, "--set", "max_epochs=2", "--json"
+            summary = json.loads(_hakg(code, folder, "run", "--model", "hakg", *flags)[1])
+            last = json.loads(Path(summary["record"]).read_bytes())["log"]["epochs"][-1]
+            times.append(summary["seconds"] + (epochs - 2) * sum(last["seconds"].values()))
+            scores.append(last["validation"])
+    remark = f"{epochs} epochs and the test, from 2; validation then {scores[0]:.4f} against {scores[1]:.4f}"
+    yield Row("HAKG to early stopping on cpu", times[0], EARLIER, times[1], 2.0, remark)
 
 
 def plan() -> Iterator[Row]:

@@ -25,7 +25,7 @@ def constant(width: int) -> Constant:
 
 
 def parts() -> int:
-    return numba.get_num_threads()
+    return min(numba.get_num_threads(), 8)  # bounds the copies
 
 
 def joined(copies: Tensor) -> Tensor:

@@ -29,11 +29,14 @@ def difference(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
 
 
 def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
-    """mean(ours) / mean(theirs) - 1, by the delta method."""
+    """mean(ours) / mean(theirs) - 1, by the delta method on the ratio's logarithm."""
     if theirs.mean() == 0:
         return UNKNOWN
-    ratio = ours.mean() / theirs.mean()
-    return _around(ratio - 1, _Noise.of(ours, -ratio * theirs).margin(level) / theirs.mean())
+    if (ratio := float(ours.mean() / theirs.mean())) == 0:
+        return Estimate(-1, -1, np.nan)
+    with np.errstate(over="ignore"):
+        stretch = float(np.exp(_Noise.of(ours / ours.mean(), -theirs / theirs.mean()).margin(level)))
+    return Estimate(ratio - 1, ratio / stretch - 1, ratio * stretch - 1)
 
 
 def p_value(ours: Floats, theirs: Floats) -> float:

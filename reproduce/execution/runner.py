@@ -155,7 +155,7 @@ class Runner:
 
     def _folder(self, run: Run) -> Path:
         folder = self.store.attempt(run)
-        if folder is None or (run.task in ALONE and (any(folder.glob("*-*.json")) or readings.were_disturbed(folder))):
+        if folder is None or (run.task in ALONE and (self.store.get(run) or readings.were_disturbed(folder))):
             return self.store.begin(run)  # a timed run's epochs must be timed again
         for file in (*folder.glob(".*.partial"), folder / "error.log"):
             file.unlink(missing_ok=True)
