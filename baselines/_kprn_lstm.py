@@ -7,10 +7,10 @@ import torch
 from numba import njit, prange
 from torch import Tensor
 
-from hakg.ops.fusing import can_fuse, in_parts, joined, parts, sigmoid, tanh
-from hakg.ops.graph_ops import as_arrays, gather
+from hakg.ops.fusing import can_fuse, in_parts, sigmoid, tanh
+from hakg.ops.graph_ops import as_arrays, gather, scatter_sum
 from hakg.support.arrays import Floats, Ints
-from hakg.support.simd import LANES, accumulate, at, load, store
+from hakg.support.simd import LANES, at, load, store
 
 
 def lstm(from_input: Tensor, inputs: Tensor, from_state: Tensor, memory: Tensor, rows: Tensor) -> tuple[Tensor, Tensor]:
@@ -39,11 +39,11 @@ class _FusedLSTM(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, by_output: Tensor, by_next: Tensor) -> tuple[Tensor | None, ...]:
-        from_input, _, from_state, memory, _ = ctx.saved_tensors
-        sums = [memory.new_zeros(parts(), *each.shape) for each in (from_input, from_state, memory)]
-        _lstm_backward(*as_arrays(*ctx.saved_tensors, by_output, by_next, *sums))
-        by_input, by_state, by_memory = map(joined, sums)
-        return by_input, None, by_state, by_memory, None
+        from_input, inputs, _, memory, rows = ctx.saved_tensors
+        by_gates, by_memory = memory.new_empty(len(rows), from_input.shape[1]), by_next.new_empty(by_next.shape)
+        _lstm_backward(*as_arrays(*ctx.saved_tensors, by_output, by_next, by_gates, by_memory))
+        by_rows = (scatter_sum(each, rows, len(memory)) for each in (by_gates, by_memory))
+        return scatter_sum(by_gates, inputs, len(from_input)), None, *by_rows, None
 
 
 @njit(forceinline=True)
@@ -83,26 +83,19 @@ def _lstm_backward(
     rows: Ints,
     by_output: Floats,
     by_next: Floats,
-    to_input: Floats,
-    to_state: Floats,
-    to_memory: Floats,
+    by_gates: Floats,
+    by_memory: Floats,
 ) -> None:
-    size, count = memory.shape[1], len(to_input)
-    for part in prange(count):
-        for k in range(part * len(rows) // count, (part + 1) * len(rows) // count):
-            step, row, copy = at(inputs, k) * size, at(rows, k) * size, np.int64(part)
-            for j in range(0, size, LANES):
-                write, keep, new, show = _gates(from_input, 4 * step + j, from_state, 4 * row + j, size)
-                before, passed = load(memory, row + j), load(by_output, k * size + j)
-                squashed = tanh(keep * before + write * new)
-                by_kept = load(by_next, k * size + j) + passed * show * (1 - squashed * squashed)
-                by_gates = (
-                    by_kept * new * write * (1 - write),
-                    by_kept * before * keep * (1 - keep),
-                    by_kept * write * (1 - new * new),
-                    passed * squashed * show * (1 - show),
-                )
-                for gate in range(4):
-                    accumulate(to_input, copy * from_input.size + 4 * step + gate * size + j, by_gates[gate])
-                    accumulate(to_state, copy * from_state.size + 4 * row + gate * size + j, by_gates[gate])
-                accumulate(to_memory, copy * memory.size + row + j, by_kept * keep)
+    size = memory.shape[1]
+    for k in prange(len(rows)):
+        step, row, own = at(inputs, k) * size, at(rows, k) * size, np.int64(k) * size
+        for j in range(0, size, LANES):
+            write, keep, new, show = _gates(from_input, 4 * step + j, from_state, 4 * row + j, size)
+            before, passed = load(memory, row + j), load(by_output, own + j)
+            squashed = tanh(keep * before + write * new)
+            by_kept = load(by_next, own + j) + passed * show * (1 - squashed * squashed)
+            store(by_gates, 4 * own + j, by_kept * new * write * (1 - write))
+            store(by_gates, 4 * own + size + j, by_kept * before * keep * (1 - keep))
+            store(by_gates, 4 * own + 2 * size + j, by_kept * write * (1 - new * new))
+            store(by_gates, 4 * own + 3 * size + j, passed * squashed * show * (1 - show))
+            store(by_memory, own + j, by_kept * keep)
