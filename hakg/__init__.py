@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from hakg.protocol.evaluation import evaluate
     from hakg.protocol.fitting import fit
     from hakg.protocol.recommender import Recommender, RowRecommender, Train
-    from hakg.protocol.settings import Scoring, Settings, SplitSettings
+    from hakg.protocol.settings import Range, Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
     from hakg.support.errors import HakgError
     from hakg.training.factor_models import FactorRecommender
@@ -33,6 +33,7 @@ _MODULES = {
     "FactorRecommender": "training.factor_models",
     "Graph": "data.graph",
     "HakgError": "support.errors",
+    "Range": "protocol.settings",
     "Recommender": "protocol.recommender",
     "RowRecommender": "protocol.recommender",
     "Scoring": "protocol.settings",

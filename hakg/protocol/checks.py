@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,11 @@ def check_adapter(adapter: type[Recommender], settings: dict[str, Any] | None = 
             "If it ranks alike for every user, declare personalised = False.",
         ),
         (
+            "reads the graph if it declares uses_graph",
+            subject.reads_the_graph,
+            "The triples must reach the scores, through a loss or the scoring. Or declare uses_graph = False.",
+        ),
+        (
             "score_all agrees with score",
             subject.rows_agree,
             "Return users x items, with the numbers that score() gives.",
@@ -117,8 +123,18 @@ class _Subject:
         )
 
     def repeats(self) -> str:
-        first, second = (self._score(self._fitted(self.split, epochs=2), self.users, self.items) for _ in range(2))
-        return _difference(first, second)
+        return _difference(self._early_scores, self._after_two_epochs(self.split))
+
+    def reads_the_graph(self) -> str:
+        """Against other links among the same nodes, so that tables keep their sizes and their first values."""
+        if not self.adapter.uses_graph:
+            return ""
+        graph = self.split.dataset.knowledge
+        other = replace(
+            graph, heads=graph.heads + 1, tails=np.random.default_rng(0).choice(graph.tails, len(graph.tails))
+        )
+        scores = self._after_two_epochs(replace(self.split, dataset=replace(self.split.dataset, knowledge=other)))
+        return "another graph gave the very same scores" * np.array_equal(self._early_scores, scores)
 
     def learns(self) -> str:
         hit = evaluate(self.model, self.split).mean("hit@10") if self.adapter.personalised else 1.0
@@ -130,6 +146,13 @@ class _Subject:
             return ""
         table = checked_scores(self.adapter.name, table, (len(self.users), self.split.dataset.n_items))
         return _difference(self.scores, table[np.arange(len(table)), self.items])
+
+    @cached_property
+    def _early_scores(self) -> Floats:
+        return self._after_two_epochs(self.split)
+
+    def _after_two_epochs(self, split: Split) -> Floats:
+        return self._score(self._fitted(split, epochs=2), self.users, self.items)
 
     def _fitted(self, split: Split, epochs: int = 40) -> Recommender:
         settings = self.settings

@@ -58,7 +58,7 @@ def fit_in_folder(
     validate = validator(model.name, split)
     if not split.settings.refit:
         train(model, validate, folder, False)
-    elif hasattr(model, "extra_losses"):
+    elif model.on_shared_loop:
         refit_for_its_best_epoch(model, train, validate, folder)
     else:
         refit_by_replay(model, train, validate)

@@ -14,10 +14,11 @@ from scipy import sparse
 
 from hakg.data.dataset import Knowledge
 from hakg.data.graph import Graph, joint_graph
-from hakg.protocol.settings import Settings
+from hakg.protocol.settings import Range, Settings
 from hakg.support.arrays import Floats, Ints
 
 ScoreFunction = Callable[[Ints, Ints], Floats]
+Role = Literal["proposed", "baseline", "reference", "modern", "added"]
 Progress = Callable[[str, int, int], None]  # stage, work done, work in all
 
 
@@ -67,6 +68,7 @@ class FitLog:
     converged: bool = True  # False if the budget ended while validation was still improving
     engine: str = ""  # for a model that has several
     seconds: dict[str, float] = field(default_factory=dict)  # outside epochs: "setup", or "fit" without epochs
+    chosen: dict[str, Any] = field(default_factory=dict)  # settings that the model chose on validation by itself
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "FitLog":
@@ -87,13 +89,14 @@ class Recommender(ABC):
 
     name: ClassVar[str]
     label: ClassVar[str] = ""  # in figures; the class's name if empty
-    role: ClassVar[Literal["proposed", "baseline", "reference", "added"]] = "added"
+    role: ClassVar[Role] = "added"
     personalised: ClassVar[bool] = True
     uses_graph: ClassVar[bool] = False  # if True, it joins table-graph-control
+    on_shared_loop: ClassVar[bool] = False
     settings: Settings  # a subclass may narrow this to its own Settings, for type checkers
     Settings: ClassVar[type[Settings]] = Settings
 
-    grid: ClassVar[dict[str, list[Any]]] = {}  # setting -> values, for tuning
+    grid: ClassVar[dict[str, list[Any] | Range]] = {}  # setting -> values or a range, for tuning
     ablations: ClassVar[dict[str, dict[str, Any]]] = {}  # variant's name -> changed settings
     sweeps: ClassVar[dict[str, dict[str, list[Any]]]] = {}  # sweep's name -> one or two settings -> values
 

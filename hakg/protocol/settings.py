@@ -1,5 +1,6 @@
 """Typed settings: a misspelt name or a value out of range is an error before any work starts."""
 
+from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal, Self
 
@@ -33,6 +34,19 @@ class Settings(BaseModel):
         close = get_close_matches(name, cls.model_fields, n=1)
         hint = f"Did you mean {close[0]!r}?" if close else f"Its settings: {', '.join(cls.model_fields) or 'none'}."
         return f"{owner} has no setting {name!r}. {hint}"
+
+
+@dataclass(frozen=True)
+class Range:
+    """In a `grid`: any value between two ends, or any whole number if both are `int`."""
+
+    low: int | float
+    high: int | float
+    log: bool = False  # spread the trials evenly over the logarithm
+
+    def __post_init__(self) -> None:
+        if not self.low < self.high or (self.log and self.low <= 0):
+            raise HakgError(f"{self} needs low < high, and with log=True a low above 0.")
 
 
 class SplitSettings(Settings):

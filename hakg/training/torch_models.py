@@ -32,6 +32,7 @@ class TorchRecommender(Recommender):
     """A torch module on the shared loop. Subclasses implement `build`; the other methods are hooks."""
 
     Settings: ClassVar[type[Settings]] = TrainingSettings
+    on_shared_loop = True
     objective: ClassVar[Literal["ranking", "pointwise"]] = "ranking"
     scoring_batch: ClassVar[int] = 8192
     settings: TrainingSettings

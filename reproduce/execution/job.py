@@ -127,7 +127,7 @@ def _same_adapter(observer: "Observer", job: Job) -> type[Recommender]:
 
 
 def _warm_up(adapter: type[Recommender], job: Job, split: Split, device: str) -> None:
-    budget = {"max_epochs": 1, "epoch_steps": 3, "validation_users": 5} if hasattr(adapter, "extra_losses") else {}
+    budget = {"max_epochs": 1, "epoch_steps": 3, "validation_users": 5} if adapter.on_shared_loop else {}
     model = adapter(**job.settings | budget)
     fit(model, split, device=device)
     evaluate(model, split, job.tasks[0][1].model_copy(update={"users": 5}))

@@ -1,12 +1,12 @@
 """Questions about an adapter that need its import, and so a worker."""
 
 import re
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field
 
-from hakg.protocol.recommender import Recommender
-from hakg.protocol.settings import Settings
+from hakg.protocol.recommender import Recommender, Role
+from hakg.protocol.settings import Range, Settings
 from reproduce.adapter_files import load_class
 from reproduce.identity.manifests import Manifest, only_code
 
@@ -28,7 +28,7 @@ def describe_class(observer: "Observer") -> tuple[dict[str, Any], Manifest]:
         "role": model.role if "role" in vars(model) else "added",  # a subclass of HAKG is the user's model
         "uses_torch": any(map(_IMPORTS_TORCH.search, observer.sources.values())),
         "has_embeddings": model.embeddings is not Recommender.embeddings,
-        "on_shared_loop": hasattr(model, "extra_losses"),
+        "on_shared_loop": model.on_shared_loop,
         "defaults": model.Settings.checked({}, model.name).model_dump(mode="json"),
     }
     return fields, observer.manifest()
@@ -53,8 +53,8 @@ def check_file(file: str, settings: dict[str, Any]) -> list[Any]:
 class _Declarations(Settings):
     name: str
     label: str
-    role: Literal["proposed", "baseline", "reference", "added"]
+    role: Role
     uses_graph: bool
-    grid: dict[str, _Values]
+    grid: dict[str, _Values | Range]
     ablations: dict[str, dict[str, Any]]
     sweeps: dict[str, Annotated[dict[str, _Values], Field(min_length=1, max_length=2)]]

@@ -79,7 +79,7 @@ def _set_up(model: Any, split: Split, device: str) -> tuple[Any, Train, float]:
 
 def _fitted(model: Any, train: Train) -> Any:
     """The model's loop, ready for its first epoch. A model without one is fitted whole."""
-    if not hasattr(model, "extra_losses"):
+    if not model.on_shared_loop:
         return model.fit(train)
     from hakg.training.loop import Loop
 
