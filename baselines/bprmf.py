@@ -17,6 +17,7 @@ class BPRMF(FactorRecommender, RecBoleRecommender):
     name = "bprmf"
     role = "baseline"
     model = BPR
+    fixed_shapes = True
     grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 3e-2]}
 
     class Settings(TrainingSettings):

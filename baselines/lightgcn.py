@@ -26,6 +26,7 @@ class LightGCN(FactorRecommender, RecBoleRecommender):
     name = "lightgcn"
     role = "reference"
     model = _Network
+    fixed_shapes = True
     grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
 
     class Settings(TrainingSettings):

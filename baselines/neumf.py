@@ -18,6 +18,7 @@ class NeuMF(RecBoleRecommender):
     role = "baseline"
     model = general_recommender.NeuMF
     scoring_batch = 4096
+    fixed_shapes = True
     grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [1e-7, 1e-6, 1e-5, 1e-4]}
 
     class Settings(TrainingSettings):

@@ -147,7 +147,7 @@ def _estimate(
     if not run.model.on_shared_loop or has_weights:
         return found["setup"] * on_one + task
     capped = (settings["epoch_steps"] or np.inf) * settings["batch_size"] * found["pairs_a_batch"]
-    pairs = min(interactions * (1 + settings["negatives"]), capped)
+    pairs = min(interactions * (found["rows_an_interaction"] or 1 + settings["negatives"]), capped)
     validated = min(found["validation_users"], settings["validation_users"] or np.inf) * (run.split.negatives + 1)
     trained = found["training"] * on_one + max(extra, -0.9 * found["training"])
     expected = study.profile.expected_epochs.get(run.model.name, 4 * settings["patience"])

@@ -12,10 +12,11 @@ from hakg.support.arrays import Ints, groups_of
 from hakg.support.errors import HakgError
 from hakg.support.rng import seed_of
 from hakg.training import checkpoints
+from hakg.training.captured import CapturedSteps
 from hakg.training.warm_start import node_factors
 
 if TYPE_CHECKING:
-    from hakg.training.torch_models import TorchRecommender
+    from hakg.training.torch_models import Batch, TorchRecommender
 
 
 class Loop:
@@ -29,9 +30,11 @@ class Loop:
             model.network = model.build(train).to(train.device)
             if model.settings.warm_start:
                 self._warm_start()
-            self.optimiser = torch.optim.Adam(
-                model.network.parameters(), model.settings.learning_rate, weight_decay=model.weight_decay(), fused=True
-            )
+            # Not inherited: a subclass may have changed the step.
+            captured = train.device.startswith("cuda") and vars(type(model)).get("fixed_shapes", False)
+            options = {"weight_decay": model.weight_decay(), "fused": True, "capturable": captured}
+            self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)
+        self.learn = CapturedSteps(self._learn, train.device) if captured else self._learn
 
     def run(self) -> None:
         model, folder, settings = self.model, self.train.checkpoints, self.model.settings
@@ -71,7 +74,7 @@ class Loop:
             with timed(seconds, "sampling"):
                 batch = next(batches)
             with timed(seconds, "training"):
-                total += self.step(model.loss(batch))
+                total += self.learn(batch)
         with timed(seconds, "training"):
             for loss in model.extra_losses(rng, share):
                 self.step(loss)
@@ -88,6 +91,12 @@ class Loop:
     def examples(self, epoch: int) -> tuple[Ints, Ints, int, float]:
         """Shuffled pairs, the pairs in a step, and the share of the interactions that they cover."""
         matrix, settings, seed = self.train.matrix, self.model.settings, seed_of(self.train.seed, epoch)
+        if self.model.objective == "rows":
+            everyone, size = np.flatnonzero(np.diff(matrix.indptr)), settings.batch_size
+            users = np.random.default_rng(seed).permutation(everyone)[
+                : settings.epoch_steps and settings.epoch_steps * size
+            ]
+            return users, np.zeros_like(users), size, len(users) / len(everyone)
         warm = self.train.warm_items
         matrix = matrix if warm is None else matrix[:, warm].sorted_indices()
         group, n_items = 1 + settings.negatives, matrix.shape[1]
@@ -103,6 +112,9 @@ class Loop:
         items = np.column_stack([matrix.indices[drawn], negatives]).ravel()
         items = items if warm is None else warm[items]
         return np.repeat(owners[drawn], group), items, per_step * group, len(drawn) / len(usable)
+
+    def _learn(self, batch: "Batch") -> Tensor:
+        return self.step(self.model.loss(batch))
 
     def _settle(self) -> None:
         self.model.network.eval()

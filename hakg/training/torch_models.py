@@ -33,7 +33,10 @@ class TorchRecommender(Recommender):
 
     Settings: ClassVar[type[Settings]] = TrainingSettings
     on_shared_loop = True
-    objective: ClassVar[Literal["ranking", "pointwise"]] = "ranking"
+    objective: ClassVar[Literal["ranking", "pointwise", "rows"]] = (
+        "ranking"  # rows: a batch is users, with a `loss` of its own
+    )
+    fixed_shapes: ClassVar[bool] = False  # if True, a GPU replays its step as a CUDA graph
     scoring_batch: ClassVar[int] = 8192
     settings: TrainingSettings
     train: Train

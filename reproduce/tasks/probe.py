@@ -38,6 +38,7 @@ def probe(model: Any, split: Split, scoring: Scoring, device: str) -> dict[str, 
     _epoch(loop, 1)  # compiles the kernels
     first, last = _epoch(loop, 1), _epoch(loop, _STEPS)
     counts["pairs_a_batch"] = first.pairs / settings.batch_size  # over one under a ranking loss
+    counts["rows_an_interaction"] = split.dataset.n_users / len(split.dataset.users) * (model.objective == "rows")
     training = max(0.0, last.seconds["training"] - first.seconds["training"]) / max(1, last.pairs - first.pairs)
     training += last.seconds["sampling"] / last.pairs * hasattr(model, "find_paths")
 

@@ -78,7 +78,7 @@ def test_built_in_profiles_have_valid_settings(name):
     profile = load_profile(name)
     for model, settings in [*profile.settings.items(), *(pair for own in profile.on.values() for pair in own.items())]:
         file = "hakg/model/hakg.py" if model == "hakg" else f"baselines/{model}.py"
-        on_loop = hasattr(load_class(file), "extra_losses")
+        on_loop = load_class(file).on_shared_loop
         assert check_settings(file, (profile.shared | profile.sweeps if on_loop else {}) | settings) is None
 
 
