@@ -5,7 +5,7 @@ from recbole.model.general_recommender import BPR
 from torch import Tensor
 
 from baselines.bridge import RecBoleRecommender
-from hakg import FactorRecommender, TrainingSettings
+from hakg import FactorRecommender, Range, TrainingSettings
 
 
 class BPRMF(FactorRecommender, RecBoleRecommender):
@@ -18,7 +18,7 @@ class BPRMF(FactorRecommender, RecBoleRecommender):
     role = "baseline"
     model = BPR
     fixed_shapes = True
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 3e-2]}
+    grid = {"learning_rate": Range(5e-4, 2e-2, log=True), "l2": Range(1e-4, 1e-1, log=True)}
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from baselines.bridge import RecBoleRecommender
 from baselines.bridge.transr import Triples, project
-from hakg import Batch, FactorRecommender, TrainingSettings
+from hakg import Batch, FactorRecommender, Range, TrainingSettings
 from hakg.ops.graph_ops import gather
 
 
@@ -21,7 +21,7 @@ class CKE(FactorRecommender, RecBoleRecommender):
     name = "cke"
     role = "baseline"
     model = knowledge_aware_recommender.CKE
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 3e-2]}
+    grid = {"learning_rate": Range(5e-4, 2e-2, log=True), "l2": Range(1e-4, 1e-1, log=True)}
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)

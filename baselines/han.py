@@ -6,7 +6,7 @@ from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hakg import Batch, FactorRecommender, Graph, Train, TrainingSettings
+from hakg import Batch, FactorRecommender, Graph, Range, Train, TrainingSettings
 from hakg.data.dataset import ITEM, USER
 from hakg.ops.graph_ops import Links, gather
 from hakg.ops.modules import Dropout, xavier
@@ -81,7 +81,7 @@ class HAN(FactorRecommender):
     objective = "pointwise"
     Settings = HANSettings
     settings: HANSettings
-    grid = {"learning_rate": [0.002, 0.005, 0.01, 0.02], "dropout": [0.0, 0.2, 0.4, 0.6]}
+    grid = {"learning_rate": Range(1e-3, 3e-2, log=True), "l2": Range(1e-8, 1e-3, log=True), "dropout": Range(0.0, 0.6)}
 
     def build(self, train: Train) -> nn.Module:
         graph, settings, rng = train.graph, self.settings, np.random.default_rng(train.seed)

@@ -1,17 +1,19 @@
 """iALS: weighted matrix factorisation by alternating least squares."""
 
+from typing import Any
+
 import numpy as np
 from implicit.cpu.als import AlternatingLeastSquares
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 import hakg
-from hakg import Recommender, Train
+from hakg import Range, SelfTuning, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.threads import thread_count
 
 
-class IALS(Recommender):
+class IALS(SelfTuning):
     """Hu, Koren and Volinsky, "Collaborative Filtering for Implicit Feedback Datasets", ICDM 2008, from `implicit`.
 
     Each least-squares step is solved approximately, by conjugate gradients.
@@ -20,18 +22,26 @@ class IALS(Recommender):
     name = "ials"
     label = "iALS"
     role = "reference"
-    grid = {"l2": [3, 15, 50, 200], "confidence": [1, 3, 10, 40]}
+    grid = {
+        "l2": Range(1.0, 500.0, log=True),
+        "confidence": Range(1.0, 100.0, log=True),
+        "factors": [8, 16, 32, 64, 128],
+    }
+    ladders = {
+        "l2": [0.3, 1, 3, 10, 30, 100, 300],
+        "confidence": [1, 3, 10, 30, 100],
+        "factors": [4, 8, 16, 32, 64, 128],
+    }
 
     class Settings(hakg.Settings):
-        factors: int = Field(64, ge=1, le=4096)
-        l2: float = Field(10, gt=0)
-        confidence: float = Field(5, gt=0)  # an interaction's weight; every other pair weighs 1
+        factors: int | None = Field(None, ge=1, le=4096)
+        l2: float | None = Field(None, gt=0)
+        confidence: float | None = Field(None, gt=0)  # an interaction's weight; every other pair weighs 1
         iterations: int = Field(20, ge=1)
 
     settings: Settings
 
-    def fit(self, train: Train) -> None:
-        settings = self.settings
+    def learn(self, train: Train, settings: Any) -> None:
         with threadpool_limits(1, "blas"):  # implicit threads over users itself
             solver = AlternatingLeastSquares(
                 factors=settings.factors,

@@ -13,7 +13,7 @@ from torch.nn import functional
 from baselines._kgat_aggregator import aggregate
 from baselines.bridge import RecBoleRecommender
 from baselines.bridge.transr import Triples, TripleSampler, project
-from hakg import Batch, FactorRecommender, Train, TrainingSettings
+from hakg import Batch, FactorRecommender, Range, Train, TrainingSettings
 from hakg.ops.graph_ops import Links, gather, group, row_dots
 from hakg.training.factor_models import distinct_rows
 
@@ -34,7 +34,12 @@ class KGAT(FactorRecommender, RecBoleRecommender):
     name = "kgat"
     role = "baseline"
     model = _Network
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-4, 1e-3, 1e-2, 5e-2]}
+    grid = {
+        "learning_rate": Range(1e-4, 2e-2, log=True),
+        "l2": Range(1e-5, 2e-1, log=True),
+        "layers": [[64], [64, 32], [64, 32, 16]],
+        "mess_dropout": Range(0.0, 0.5),
+    }
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from baselines._kprn_lstm import lstm
 from baselines._kprn_prefixes import PrefixTree, prefix_tree
-from hakg import Graph, Train, TrainingSettings
+from hakg import Graph, Range, Train, TrainingSettings
 from hakg.ops.graph_ops import gather
 from hakg.ops.modules import mlp, xavier
 from hakg.ops.transfer import on_device
@@ -91,7 +91,7 @@ class KPRN(PathRecommender):
     Settings = KPRNSettings
     settings: KPRNSettings
     scoring_batch = 256
-    grid = {"learning_rate": [0.001, 0.002, 0.01, 0.02], "l2": [0.0, 1e-6, 1e-5, 1e-4]}
+    grid = {"learning_rate": Range(1e-3, 2e-2, log=True), "l2": Range(1e-8, 1e-4, log=True)}
 
     def build(self, train: Train) -> nn.Module:
         self.sampler = PathSampler(train.graph, self.settings.paths, self.settings.path_length)

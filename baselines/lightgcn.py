@@ -7,7 +7,7 @@ from scipy import sparse
 from torch import Tensor, nn
 
 from baselines.bridge import RecBoleRecommender
-from hakg import Batch, FactorRecommender, Train, TrainingSettings
+from hakg import Batch, FactorRecommender, Range, Train, TrainingSettings
 from hakg.ops.graph_ops import Links, gather
 
 
@@ -27,7 +27,7 @@ class LightGCN(FactorRecommender, RecBoleRecommender):
     role = "reference"
     model = _Network
     fixed_shapes = True
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
+    grid = {"learning_rate": Range(5e-4, 2e-2, log=True), "l2": Range(1e-5, 1e-1, log=True), "n_layers": Range(1, 5)}
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)

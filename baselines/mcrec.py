@@ -7,9 +7,9 @@ from torch import Tensor, nn
 
 from baselines._mcrec_instances import InstanceFinder
 from baselines._mcrec_pooling import FILTER, pool
-from hakg import Graph, Train, TrainingSettings
+from hakg import Graph, Range, Train, TrainingSettings
 from hakg.ops.graph_ops import distinct, gather
-from hakg.ops.modules import mlp, xavier
+from hakg.ops.modules import Dropout, mlp, xavier
 from hakg.ops.transfer import on_device
 from hakg.paths.metapaths import user_item_metapaths
 from hakg.support.arrays import Ints
@@ -25,6 +25,7 @@ class MCRecSettings(TrainingSettings):
     instances: int = Field(5, ge=1, le=100)
     attribute_types: int = Field(3, ge=0, le=32)
     factors: int = Field(32, ge=1, le=1024)  # the pre-trained ones that rank instances
+    dropout: float = Field(0.0, ge=0, lt=1)  # of each meta-path's context. The authors' release drops 0.5 of instances
     negatives: int = Field(4, ge=1, le=1000)
     batch_size: int = Field(256, ge=1)
 
@@ -35,6 +36,7 @@ class MCRecNetwork(nn.Module):
         size, self.item_offset, self.windows_each = settings.size, graph.item_offset, 2 * settings.instances
         self.entity = nn.Embedding(graph.n_nodes, size)
         self.filters = nn.ModuleList(nn.Conv1d(size, size, FILTER) for _ in range(metapaths))
+        self.dropout = Dropout(settings.dropout)
         self.attention = mlp(3 * size, size, 1)
         self.user_gate, self.item_gate = nn.Linear(2 * size, size), nn.Linear(2 * size, size)
         self.predict = mlp(3 * size, *settings.mlp, 1)
@@ -48,6 +50,7 @@ class MCRecNetwork(nn.Module):
         user, item, *rows = gather(self.entity.weight, torch.cat(wanted)).split([len(each) for each in wanted])
         encoded = zip(self.filters, rows, indices, strict=True)
         contexts = torch.stack([self._encode(layer, own, *where[1:]) for layer, own, where in encoded], 1)
+        contexts = self.dropout(contexts)
         ends = torch.cat([user, item], 1)[:, None].expand(-1, len(windows), -1)
         context = (self.attention(torch.cat([ends, contexts], 2)).softmax(1) * contexts).sum(1)
         user = self.user_gate(torch.cat([user, context], 1)).relu_() * user
@@ -75,7 +78,7 @@ class MCRec(PathRecommender):
     Settings = MCRecSettings
     settings: MCRecSettings
     scoring_batch = 1024
-    grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
+    grid = {"learning_rate": Range(5e-4, 1e-2, log=True), "l2": Range(1e-8, 1e-4, log=True), "dropout": [0.0, 0.2, 0.5]}
 
     def build(self, train: Train) -> nn.Module:
         settings = self.settings

@@ -5,7 +5,7 @@ from recbole.model import general_recommender
 from torch import Tensor
 
 from baselines.bridge import RecBoleRecommender
-from hakg import Batch, TrainingSettings
+from hakg import Batch, Range, TrainingSettings
 
 
 class NeuMF(RecBoleRecommender):
@@ -19,7 +19,7 @@ class NeuMF(RecBoleRecommender):
     model = general_recommender.NeuMF
     scoring_batch = 4096
     fixed_shapes = True
-    grid = {"learning_rate": [0.0005, 0.001, 0.002, 0.005], "l2": [1e-7, 1e-6, 1e-5, 1e-4]}
+    grid = {"learning_rate": Range(3e-4, 1e-2, log=True), "l2": Range(1e-8, 1e-3, log=True)}
 
     class Settings(TrainingSettings):
         mf_embedding_size: int = Field(64, ge=1, le=4096)

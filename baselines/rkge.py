@@ -1,11 +1,13 @@
 """RKGE: a gated recurrent network reads the entities of each short path."""
 
+from typing import Literal
+
 import numpy as np
 from pydantic import Field
 from torch import Tensor, nn
 
 from baselines._rkge_cell import step
-from hakg import Graph, Train, TrainingSettings
+from hakg import Graph, Range, Train, TrainingSettings
 from hakg.ops.graph_ops import distinct, gather
 from hakg.ops.modules import xavier
 from hakg.ops.transfer import on_device
@@ -19,6 +21,7 @@ class RKGESettings(TrainingSettings):
     hidden_size: int = Field(64, ge=1, le=4096)
     paths: int = Field(5, ge=1, le=1000)
     path_length: int = Field(3, ge=2, le=12)
+    pooling: Literal["mean", "max"] = "mean"  # of the paths' last states. The authors' release takes the maximum
     batch_size: int = Field(512, ge=1)
     learning_rate: float = Field(0.005, gt=0)
 
@@ -28,6 +31,7 @@ class RKGENetwork(nn.Module):
 
     def __init__(self, graph: Graph, settings: RKGESettings) -> None:
         super().__init__()
+        self.pooling = settings.pooling
         self.entity = nn.Embedding(graph.n_nodes, settings.entity_size)
         self.from_entity = nn.Linear(settings.entity_size, settings.hidden_size + 1)  # the last output is the gate's
         self.from_state = nn.Linear(settings.hidden_size, settings.hidden_size + 1, bias=False)
@@ -44,6 +48,9 @@ class RKGENetwork(nn.Module):
         for depth in range(1, len(places)):
             recurrent = recurrent if depth == 1 else self.from_state(state)
             state = step(inputs, places[depth].flatten(), recurrent, state, present[depth].flatten())
+        if self.pooling == "max":  # states lie within ±1, and a pair with no path gets zeros, as under the mean
+            found = present[1][:, :, None]
+            return self.output(state.unflatten(0, found.shape[:2]).where(found, -1).amax(1) * found[:, 0]).squeeze(1)
         shares = present[1] / present[1].sum(1, keepdim=True).clamp_min(1)
         return ((state @ self.output.weight[0]).view_as(shares) * shares).sum(1) + self.output.bias
 
@@ -59,7 +66,7 @@ class RKGE(PathRecommender):
     Settings = RKGESettings
     settings: RKGESettings
     scoring_batch = 1024
-    grid = {"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [0.0, 1e-7, 1e-6, 1e-5]}
+    grid = {"learning_rate": Range(1e-3, 2e-2, log=True), "l2": Range(1e-8, 1e-4, log=True), "pooling": ["mean", "max"]}
 
     def build(self, train: Train) -> nn.Module:
         self.sampler = PathSampler(train.graph, self.settings.paths, self.settings.path_length)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from benchmarks import other_models, path_models, scale, whole_runs
+from benchmarks import on_gpu, other_models, path_models, scale, whole_runs
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
@@ -26,6 +26,7 @@ ON_EACH: dict[str, Callable[[Split], Iterator[Row]]] = {
     "kprn": path_models.kprn,
     "recbole": other_models.recbole,
     "others": other_models.others,
+    "gpu": on_gpu.steps,
     "runs": lambda split: whole_runs.early_stopping(split.dataset.name),
 }
 ONCE = {"scale": ("generated", scale.growth), "fig4": ("ml-100k", whole_runs.figure_4), "plan": ("", whole_runs.plan)}

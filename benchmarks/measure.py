@@ -22,14 +22,14 @@ class Row(NamedTuple):
     most: float = np.nan  # in place of a target: a bound on ours / theirs
 
 
-def set_up(model: TorchRecommender, split: Split) -> Loop:
-    return Loop(model, Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0))
+def set_up(model: TorchRecommender, split: Split, device: str = "cpu") -> Loop:
+    return Loop(model, Train(split.train, split.dataset.knowledge, lambda score, users=None: 0.0, device=device))
 
 
 def cpu_settings(model: str, split: Split) -> dict[str, Any]:
     name = split.dataset.name
     profile = load_profile("quick" if name == "ml-100k" else "cpu")
-    return profile.shared | profile.settings[model] | profile.on.get(name, {}).get(model, {})
+    return profile.shared | profile.settings.get(model, {}) | profile.on.get(name, {}).get(model, {})
 
 
 def seconds(work: Callable[..., object], *arguments: Any) -> float:

@@ -12,11 +12,12 @@ if TYPE_CHECKING:
     from hakg.model.hakg import HAKG
     from hakg.protocol.evaluation import evaluate
     from hakg.protocol.fitting import fit
-    from hakg.protocol.recommender import Recommender, RowRecommender, Train
+    from hakg.protocol.recommender import Reason, Recommender, RowRecommender, Train
     from hakg.protocol.settings import Range, Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
     from hakg.support.errors import HakgError
     from hakg.training.factor_models import FactorRecommender
+    from hakg.training.self_tuning import SelfTuning
     from hakg.training.settings import TrainingSettings
     from hakg.training.torch_models import Batch, TorchRecommender
 
@@ -34,9 +35,11 @@ _MODULES = {
     "Graph": "data.graph",
     "HakgError": "support.errors",
     "Range": "protocol.settings",
+    "Reason": "protocol.recommender",
     "Recommender": "protocol.recommender",
     "RowRecommender": "protocol.recommender",
     "Scoring": "protocol.settings",
+    "SelfTuning": "training.self_tuning",
     "Settings": "protocol.settings",
     "SplitSettings": "protocol.settings",
     "TorchRecommender": "training.torch_models",

@@ -14,8 +14,12 @@ class Adapter:
     uses_graph: bool = False
     uses_torch: bool = False
     has_embeddings: bool = False
+    explains: bool = False
+    tunes_itself: bool = False
     on_shared_loop: bool = False
     defaults: dict[str, Any] = field(default_factory=dict)
-    grid: dict[str, list[Any]] = field(default_factory=dict)
+    grid: dict[str, Any] = field(default_factory=dict)  # lists, and the fields of ranges
+    tuned_apart: list[dict[str, Any]] = field(default_factory=list)
+    titles: dict[str, str] = field(default_factory=dict)  # of its settings, in words
     ablations: dict[str, dict[str, Any]] = field(default_factory=dict)
     sweeps: dict[str, dict[str, list[Any]]] = field(default_factory=dict)

@@ -20,6 +20,7 @@ class Profile(Settings):
     seeds: int = Field(1, ge=1, le=1000)
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
     tuned_on: list[str] = []  # the datasets whose validation parts chose these settings
+    tuned_with_full_ranking: list[str] = []  # the datasets whose tables under `on` were chosen that way
     min_rating: float | None = None
     core: int | None = Field(None, ge=1)
     split: SplitSettings = SplitSettings()
@@ -28,6 +29,7 @@ class Profile(Settings):
     settings: dict[str, Values] = {}  # model -> settings
     on: dict[str, dict[str, Values]] = {}  # dataset -> model -> settings
     sweeps: Values = {}  # a smaller budget for sweeps, for models on the shared loop
+    sweeps_of: dict[str, Values] = {}  # model -> the same for it alone; `sweeps` outranks it
     expected_epochs: dict[str, int] = {}  # model -> a guess that only `hakg plan` uses
 
     @field_validator("tuned_on", mode="before")

@@ -1,5 +1,6 @@
 """What identifies a run. Runs that differ only in their task or scoring share one training."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, Literal
 from hakg.data import derived
 from hakg.data.card import coverage
 from hakg.data.dataset import Dataset
+from hakg.data.reading.named import NAMED
 from hakg.protocol.digests import scoring_digest, training_digest
 from hakg.protocol.parts import Split
 from hakg.protocol.settings import Scoring, SplitSettings
@@ -17,7 +19,7 @@ from reproduce.adapters import Adapter
 from reproduce.identity.fingerprints import digest
 from reproduce.identity.manifests import name_of
 
-Task = Literal["score", "embeddings", "timing", "epoch", "subgraphs", "probe"]
+Task = Literal["score", "trial", "embeddings", "timing", "epoch", "subgraphs", "probe", "recommend", "explain"]
 GraphKind = Literal["true", "shuffled", "none"]
 ALONE = ("timing", "epoch", "subgraphs")  # tasks whose times are published
 IDENTITY = ("model", "adapter", "parts", "seed", "machine", "timed")  # of a training, beside its settings
@@ -33,6 +35,11 @@ class Data:
     graph: GraphKind = "true"
     filters: tuple[tuple[str, float], ...] = ()  # those that it was loaded with
 
+    @property
+    def title(self) -> str:
+        """In figures and tables."""
+        return NAMED[self.name].title if self.name == self.dataset.name and self.name in NAMED else self.name
+
 
 @dataclass(frozen=True, eq=False)
 class Run:
@@ -46,6 +53,7 @@ class Run:
     machine: str = ""  # hardware, device and threads, for the tasks that measure time
     profile: str = ""
     varied: tuple[str, ...] = ()  # the settings that make it a variant, such as an ablation
+    details: dict[str, Any] = field(default_factory=dict)  # whatever else its task is told
 
     @cached_property
     def training(self) -> dict[str, Any]:
@@ -72,7 +80,9 @@ class Run:
     def measurement(self) -> dict[str, Any]:
         """Everything else that the record depends on."""
         held_out = _scoring_digest(self.data, self.split, self.scoring)
-        return {"task": self.task, "scoring": self.scoring.model_dump(), "candidates": held_out}
+        return {"task": self.task, "scoring": self.scoring.model_dump(), "candidates": held_out} | (
+            {"details": digest(self.details)} if self.details else {}
+        )
 
     @cached_property
     def training_key(self) -> str:
@@ -82,7 +92,7 @@ class Run:
 
     @cached_property
     def key(self) -> tuple[str, str]:
-        return self.training_key, digest([self.task, self.measurement["candidates"]])
+        return self.training_key, digest(question(self.measurement))
 
     def other_settings(self, stored: dict[str, Any]) -> list[str]:
         """Those in which a stored run differs. One that did not exist then was at its default."""
@@ -97,6 +107,15 @@ class Run:
             self.task if self.task != "score" else "",
         ]
         return ", ".join([f"{self.model.name} on {self.data.name}", *filter(None, details)])
+
+
+def question(measurement: dict[str, Any]) -> list[str]:
+    """What tells one measurement of a training from another."""
+    return [measurement[part] for part in ("task", "candidates", "details") if part in measurement]
+
+
+def folder_name(model: str) -> str:
+    return re.sub(r"[^a-z0-9_-]+", "_", model.lower())[:60]
 
 
 def differing(left: dict[str, Any], right: dict[str, Any]) -> list[str]:

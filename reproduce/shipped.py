@@ -1,7 +1,6 @@
 """Records that are kept with published results: <model>-<training data>.jsonl.xz, one record a line."""
 
 import lzma
-import re
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +9,7 @@ from hakg.support.errors import HakgError
 from reproduce.adapter_files import ROOT
 from reproduce.identity.fingerprints import digest
 from reproduce.records import Record, parse_record
-from reproduce.runs import IDENTITY, Run
+from reproduce.runs import IDENTITY, Run, folder_name, question
 
 PUBLISHED = ROOT / "docs" / "results"
 
@@ -37,14 +36,13 @@ class Shipped:
                 digest([_question(each.training, each.measurement), each.training["settings"]]): each
                 for each in (*self._load(archive), *own)
             }
-            lines = [merged[question].to_bytes() for question in sorted(merged)]
+            lines = [merged[asked].to_bytes() for asked in sorted(merged)]
             write_atomically(archive, lzma.compress(b"\n".join(lines), preset=9 | lzma.PRESET_EXTREME))
             del self._read[archive]
 
     def _archive(self, training: dict[str, Any]) -> Path:
         """Records of one model on one split repeat each other, so they compress well together."""
-        name = re.sub(r"[^a-z0-9_-]+", "_", training["model"].lower())[:60]
-        return self.folder / f"{name}-{training['parts']}.jsonl.xz"
+        return self.folder / f"{folder_name(training['model'])}-{training['parts']}.jsonl.xz"
 
     def _load(self, archive: Path) -> list[Record]:
         if archive not in self._read:
@@ -57,4 +55,4 @@ class Shipped:
 
 
 def _question(training: dict[str, Any], measurement: dict[str, Any]) -> list[Any]:
-    return [*(training[part] for part in IDENTITY), measurement["task"], measurement["candidates"]]
+    return [*(training[part] for part in IDENTITY), *question(measurement)]

@@ -37,6 +37,7 @@ def _same_question(run: Run, record: Record) -> bool:
     return (
         (record.dataset == run.data.name or then["data"] == now["data"])
         and all(then[part] == now[part] for part in ("model", "share", "graph", "seed", "machine"))
+        and record.measurement.get("details") == run.measurement.get("details")
         and then.get("filters", {}) == now["filters"]
         and not differing(split | now["split"], split | then["split"])
         and not differing(run.measurement["scoring"], scoring | record.measurement["scoring"])

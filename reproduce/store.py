@@ -4,7 +4,6 @@ A training gets a new attempt whenever its inputs have changed. The latest one w
 """
 
 import json
-import re
 from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import replace
@@ -13,7 +12,7 @@ from pathlib import Path
 from hakg.support.atomic import write_atomically
 from reproduce.identity.manifests import LOG, Snapshot, read_log
 from reproduce.records import DamagedRecord, Record, read_record
-from reproduce.runs import Run, differing
+from reproduce.runs import Run, differing, folder_name
 from reproduce.shipped import Shipped
 
 _SETTINGS = "settings.json"
@@ -29,7 +28,7 @@ class Store:
         self._superseded: dict[Path, int] = {}  # for `rerun`: a training's last attempt before this command
 
     def home(self, run: Run) -> Path:
-        return self.root / re.sub(r"[^a-z0-9_-]+", "_", run.model.name.lower())[:60] / run.training_key
+        return self.root / folder_name(run.model.name) / run.training_key
 
     def attempt(self, run: Run) -> Path | None:
         """The current one's folder, which also holds its weights."""

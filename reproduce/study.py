@@ -83,7 +83,8 @@ class Study:
         fields = {"split": self.split, "scoring": self.scoring, "profile": self.profile.name, **fields}
         if not model.file:
             return [Run(model, data, settings={}, **fields)]
-        settings = self.configuration.tuned(model, data, fields["split"]) | (budget or {}) | (changes or {})
+        variant = self.configuration.variant_of(model, data, fields["split"], changes or {})
+        settings = self.configuration.tuned(model, data, fields["split"], variant) | (budget or {}) | (changes or {})
         return [
             Run(model, data, settings=settings, seed=seed, varied=(*(changes or ()),), **fields) for seed in self.seeds
         ]

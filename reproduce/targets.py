@@ -42,6 +42,7 @@ TARGETS = {
     "table-graph-control": variants.CONTROL,
     "fig-curves": comparison.CURVES,
     "tune": tuning.TUNE,
+    "tune-variants": tuning.VARIANTS,
 }
 EVERYTHING = ("all", "report")
 
@@ -67,7 +68,7 @@ def needed(study: Study, wanted: str, failures: list[str] | None = None) -> dict
 
 
 def _everything(study: Study, failures: list[str] | None) -> dict[str, list[Cell]]:
-    left_out = {"tune"} | (
+    left_out = {"tune", "tune-variants"} | (
         {"fig-sweep"} if study.lineup.focus_name == "hakg" else set()
     )  # Figures 8 to 11 are its sweeps
     found = {}
@@ -93,8 +94,12 @@ def make(study: Study, wanted: str, at_hand: bool = False) -> Made:
         raise HakgError("--at-hand trains nothing, so it cannot go with --rerun.")
     made = Made()
     targets = needed(study, wanted, made.failures)
-    if not at_hand:
-        made.failures += study.runner.run([run for cells in targets.values() for cell in cells for run in cell.runs])
+    while not at_hand:
+        cells = [cell for cells in targets.values() for cell in cells]
+        made.failures += study.runner.run([run for cell in cells if cell.settled for run in cell.runs])
+        if all(cell.settled for cell in cells):
+            break
+        targets = needed(study, wanted)
     made.failures += study.catalogue.broken.values()
     kept = []
     for name, cells in targets.items():

@@ -8,12 +8,15 @@ from torch import nn
 from hakg.model.network import FusedNetwork
 from hakg.model.settings import HAKGSettings
 from hakg.paths.sampler import PathSampler
-from hakg.paths.subgraphs import assemble
+from hakg.paths.subgraphs import Subgraphs, assemble, padded
 from hakg.protocol.recommender import Train
+from hakg.protocol.settings import Range
 from hakg.support.arrays import Ints
 from hakg.support.errors import HakgError
 from hakg.training.path_models import PathRecommender
 from hakg.training.torch_models import Batch, TorchRecommender
+
+SIZES = [16, 32, 64, 128, 256]
 
 
 class HAKG(PathRecommender):
@@ -24,10 +27,16 @@ class HAKG(PathRecommender):
 
     name = "hakg"
     role = "proposed"
+    fixed_shapes = True
     Settings = HAKGSettings
     settings: HAKGSettings
 
-    grid = {"learning_rate": [0.001, 0.002, 0.01, 0.02], "l2": [1e-5, 1e-4, 1e-3, 1e-2]}
+    grid = {
+        "learning_rate": Range(5e-4, 2e-2, log=True),
+        "l2": Range(1e-8, 1e-2, log=True),
+        "warm_scale": Range(0.05, 1.0, log=True),
+    }
+    tuned_apart = [{"subgraph": False}, {"dot_product": True}, *({"entity_size": size} for size in SIZES)]
     ablations = {
         "-t": {"types": False},
         "-r": {"relations": False},
@@ -35,6 +44,7 @@ class HAKG(PathRecommender):
         "max": {"pooling": "max"},
         "att": {"pooling": "attention"},
         "-g": {"subgraph": False},
+        "+dot (ours)": {"dot_product": True},
         # A profile uses one rule, and a variant that changes nothing is left out.
         "gated": {"update": "gated"},
         "plain": {"update": "plain"},
@@ -43,7 +53,7 @@ class HAKG(PathRecommender):
         "paths": {"paths": [5, 10, 15, 20, 25, 30]},
         "layers": {"layers": [1, 2, 3, 4]},
         "heads": {"heads": [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]},
-        "sizes": {"entity_size": [16, 32, 64, 128, 256], "type_size": [16, 32, 64, 128, 256]},
+        "sizes": {"entity_size": SIZES, "type_size": SIZES},
     }
 
     def build(self, train: Train) -> nn.Module:
@@ -51,7 +61,7 @@ class HAKG(PathRecommender):
         self.log.engine = self.settings.engine
         if self.settings.engine == "fused":
             return FusedNetwork(train.graph, self.settings)
-        if not train.device.startswith("cpu"):
+        if train.device != "cpu":
             raise HakgError("engine=dgl needs DEVICE=cpu, as the DGL that imports beside torch has no CUDA kernels.")
         from hakg.model.in_dgl import DGLNetwork
 
@@ -63,6 +73,8 @@ class HAKG(PathRecommender):
 
     def collate(self, users: Ints, items: Ints, paths: Ints) -> Any:
         subgraphs = assemble(self.train.graph, users, items, paths)
+        if self.train.device != "cpu":  # few shapes make few CUDA graphs
+            return Subgraphs._make(map(self.tensor, padded(subgraphs)))
         if self.settings.engine == "fused":
             return subgraphs
         from hakg.model.in_dgl import batched

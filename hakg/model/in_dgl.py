@@ -26,7 +26,8 @@ def batched(subgraphs: Subgraphs) -> Any:
 class DGLNetwork(Weights):
     def forward(self, users: Tensor, items: Tensor, graph: Any) -> Tensor:
         if graph is None:  # the ablation -g
-            return self.predict(torch.cat([self.entity(users), self.entity(items + self.item_offset)], 1)).squeeze(1)
+            own = self.entity(torch.stack([users, items + self.item_offset], 1))
+            return self.logits(own.flatten(1), own)
         entities = graph.ndata["entity"]
         e = self.entity(entities)  # nodes x size
         h = self.initial(
@@ -35,8 +36,9 @@ class DGLNetwork(Weights):
         for layer in self.layers:
             h = self.propagate(layer, graph, h)
         first = graph.batch_num_nodes().cumsum(0) - graph.batch_num_nodes()  # each pair's user; its item is next
-        user, item = (h if self.settings.ends == "propagated" else e)[torch.stack([first, first + 1])]
-        return self.predict(torch.cat([user, self.read_out(graph, h), item], 1)).squeeze(1)  # Eq. 9
+        ends = torch.stack([first, first + 1], 1)
+        user, item = (h if self.settings.ends == "propagated" else e)[ends].unbind(1)
+        return self.logits(torch.cat([user, self.read_out(graph, h), item], 1), e[ends])  # Eq. 9
 
     def propagate(self, layer: Any, graph: Any, h: Tensor) -> Tensor:
         """Eq. 2. Nodes and relations are projected before they meet on the edges, as in DGL's own GATConv."""

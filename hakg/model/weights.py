@@ -54,3 +54,10 @@ class Weights(nn.Module):
             self.readout = Readout(settings)
         self.predict = mlp((2 + settings.subgraph) * size, *settings.mlp, 1)
         xavier(self)
+
+    def logits(self, inputs: Tensor, embeddings: Tensor) -> Tensor:
+        """Eq. 9, before its sigmoid. `embeddings` are the user's and the item's own: pairs x 2 x size."""
+        logits = self.predict(inputs).squeeze(1)
+        if self.settings.dot_product:
+            return logits + (embeddings[:, 0] * embeddings[:, 1]).sum(1) / self.settings.entity_size**0.5
+        return logits

@@ -77,7 +77,7 @@ class Links:
     def _pieces(self) -> tuple["Links", "Links"]:
         """From sources to short pieces, and from those to targets. A GPU adds a hub's links one after another."""
         regular = torch.arange(0, len(self.sources), GPU_PIECE, device=self.starts.device)
-        cuts = torch.cat([self.starts, regular]).unique()
+        cuts = torch.cat([self.starts, regular]).sort().values  # dropping the empty pieces would wait for the GPU
         pieces = torch.arange(len(cuts) - 1, device=cuts.device)
         return Links(cuts, self.sources, self.n_sources), Links(
             torch.searchsorted(cuts, self.starts), pieces, len(pieces)

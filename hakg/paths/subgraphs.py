@@ -30,6 +30,27 @@ def assemble(graph: Graph, users: Ints, items: Ints, paths: Ints) -> Subgraphs:
     return Subgraphs(*_assemble(graph.tails, graph.relations, graph.n_nodes, ends, np.ascontiguousarray(paths)))
 
 
+def padded(subgraphs: Subgraphs) -> Subgraphs:
+    """With one more subgraph, of no meaning, that rounds every length up. Batches then come in few shapes."""
+    pair_starts, entities, node_entities, link_starts, senders, relations = subgraphs
+    n_entities, n_nodes, n_links = (_rounded_up(len(each)) for each in (entities, node_entities, senders))
+    spare = np.arange(len(node_entities), n_nodes)
+    return Subgraphs(
+        np.append(pair_starts, n_nodes),
+        np.resize(entities, n_entities),
+        np.resize(node_entities, n_nodes),
+        np.append(link_starts[:-1], np.linspace(len(senders), n_links, len(spare) + 1).round().astype(np.int64)),
+        np.append(senders, np.resize(spare, n_links - len(senders))),
+        np.resize(relations, n_links),
+    )
+
+
+def _rounded_up(length: int) -> int:
+    """By at least two, and at most about an eighth."""
+    step = 1 << max(1, length.bit_length() - 4)
+    return (length + 1) // step * step + step
+
+
 @kernel(nogil=True)
 def _assemble(tails: Ints, relations: Ints, n_graph: int, ends: Ints, paths: Ints) -> tuple[Ints, ...]:
     n_pairs, n_paths, length = paths.shape

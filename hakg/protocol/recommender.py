@@ -1,13 +1,13 @@
 """The interface that every model implements, and what it is given to learn from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -48,6 +48,14 @@ class Train:
     @cached_property
     def graph(self) -> Graph:
         return joint_graph(self.matrix, self.knowledge)
+
+
+class Reason(NamedTuple):
+    """A path from a user to an item, in the numbers of `train.graph`."""
+
+    weight: float  # the higher, the more it adds to the score
+    nodes: Sequence[int]
+    relations: Sequence[int]  # one fewer
 
 
 @dataclass
@@ -97,6 +105,7 @@ class Recommender(ABC):
     Settings: ClassVar[type[Settings]] = Settings
 
     grid: ClassVar[dict[str, list[Any] | Range]] = {}  # setting -> values or a range, for tuning
+    tuned_apart: ClassVar[list[dict[str, Any]]] = []  # changes to the settings after which the rest need tuning anew
     ablations: ClassVar[dict[str, dict[str, Any]]] = {}  # variant's name -> changed settings
     sweeps: ClassVar[dict[str, dict[str, list[Any]]]] = {}  # sweep's name -> one or two settings -> values
 
@@ -117,6 +126,10 @@ class Recommender(ABC):
 
     def embeddings(self) -> tuple[Floats, Floats] | None:
         """One row for each user and one for each item, in the same space."""
+        return None
+
+    def explain(self, user: int, item: int) -> list[Reason] | None:
+        """The paths behind a pair's score, in any order."""
         return None
 
 

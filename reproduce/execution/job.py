@@ -22,6 +22,7 @@ from hakg.support.errors import HakgError
 from hakg.support.threads import dedicate_process, use_threads
 from reproduce.adapter_files import ROOT, load_class
 from reproduce.execution import machine
+from reproduce.tasks.trial import FellBehind, hold_to, trial
 
 if TYPE_CHECKING:
     from reproduce.identity.observer import Observer
@@ -37,7 +38,7 @@ class Job:
     settings: dict[str, Any]
     seed: int
     split: Split
-    tasks: list[tuple[str, Scoring]]
+    tasks: list[tuple[str, Scoring, dict[str, Any]]]  # the last are a run's details
     digests: list[str]  # of the training, and of each task's scoring
     warm_up: Split | None  # small data for a timed run to compile its kernels on
     device: str
@@ -73,12 +74,22 @@ def _execute(observer: "Observer", job: Job, folder: Path, report: Report) -> No
         if readings:
             readings.keep(stage)
 
-    if job.tasks[0][0] not in ("subgraphs", "probe"):
-        fit_in_folder(model, job.split, job.seed, device, folder, progress)
+    def training(stage: str, done: int, total: int) -> None:
+        progress(stage, done, total)
+        hold_to(job.tasks[0][2].get("bar", []), model.log)
+
+    stopped = False
+    try:
+        if job.tasks[0][0] not in ("subgraphs", "probe"):
+            fit_in_folder(model, job.split, job.seed, device, folder, training)
+    except FellBehind:
+        stopped = True
     observer.training_ended()
-    for index, (task, scoring) in enumerate(job.tasks):
+    for index, (task, scoring, details) in enumerate(job.tasks):
         start = perf_counter()
-        result = _measure(task, model, job.split, scoring, device, progress)
+        result: Any = (
+            {"validation": None} if stopped else _measure(task, model, job.split, scoring, details, device, progress)
+        )
         epochs = [sum(epoch.seconds.values()) for epoch in model.log.epochs]
         seconds = {"training": sum(model.log.seconds.values()) + sum(epochs), "task": perf_counter() - start}
         environment = machine.environment(device, job.threads)
@@ -90,7 +101,9 @@ def _execute(observer: "Observer", job: Job, folder: Path, report: Report) -> No
         report("measured", index, fields | {"inputs": observer.manifest()})
 
 
-def _measure(task: str, model: Any, split: Split, scoring: Scoring, device: str, progress: Progress) -> dict[str, Any]:
+def _measure(
+    task: str, model: Any, split: Split, scoring: Scoring, details: dict[str, Any], device: str, progress: Progress
+) -> dict[str, Any]:
     """A task's code is imported only for that task, so that an edit to it makes no other stale."""
     if task == "embeddings":
         from reproduce.tasks.user_clusters import user_clusters
@@ -104,6 +117,8 @@ def _measure(task: str, model: Any, split: Split, scoring: Scoring, device: str,
         from reproduce.tasks.probe import probe
 
         return probe(model, split, scoring, device)
+    if task == "trial":
+        return trial(model, split, scoring, progress)
     if task == "epoch":
         return {"interactions": split.train.nnz}
     from reproduce.tasks.scoring import ranks
@@ -119,7 +134,10 @@ def _same_adapter(observer: "Observer", job: Job) -> type[Recommender]:
     differing = [
         name.partition("/")[2] for name, state in observer.manifest().items() if job.code.get(name, state) != state
     ]
-    if job.digests != [training_digest(job.split), *(scoring_digest(job.split, scoring) for _, scoring in job.tasks)]:
+    if job.digests != [
+        training_digest(job.split),
+        *(scoring_digest(job.split, scoring) for _, scoring, _ in job.tasks),
+    ]:
         differing.append("hakg/protocol")
     if differing:
         raise HakgError(f"the worker's code is not what the command started with: {', '.join(differing)}.")

@@ -4,7 +4,7 @@ import threading
 from collections import Counter, deque
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack, nullcontext, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import Any
@@ -43,10 +43,12 @@ class Runner:
     device: str = "auto"
     jobs: int | None = None
     scheduler: str | None = None
+    failed: set[tuple[str, str]] = field(default_factory=set)  # the keys of runs that this command will not try again
 
     def run(self, runs: list[Run]) -> list[str]:
         """Carry out the runs that are not stored yet. Returns what failed."""
-        pending = list({run.key: run for run in runs if run.model.file and not self.store.is_done(run)}.values())
+        wanted = {run.key: run for run in runs if run.model.file and run.key not in self.failed}
+        pending = [run for run in wanted.values() if not self.store.is_done(run)]
         if not pending:
             return []
         for model in dict.fromkeys(run.model for run in pending):
@@ -71,6 +73,7 @@ class Runner:
                 self._work(shared, LocalWorkers(self.process, slots), slots, threads)
             if alone:
                 self._work(alone, LocalWorkers(self.process, 1), 1, len(machine.cores()))
+        self.failed |= {run.key for run in pending if not self.store.get(run)}
         return self._failures
 
     def layout(self, trainings: list[Run]) -> tuple[int, int]:
@@ -170,7 +173,7 @@ class Runner:
             settings=first.settings,
             seed=first.seed,
             split=split_of(first.data, first.split),
-            tasks=[(run.task, run.scoring) for run in runs],
+            tasks=[(run.task, run.scoring, run.details) for run in runs],
             digests=[first.training["parts"], *(run.measurement["candidates"] for run in runs)],
             warm_up=make_split(communities()) if first.task in ALONE else None,
             device=self.device,

@@ -5,11 +5,9 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from hakg.protocol.settings import BY_SHARE
 from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE, Cell, by_dataset
 from reproduce.runs import Data, split_facts
 from reproduce.study import Study
-from reproduce.tuned import protocol_name
 
 INTERVALS = "Intervals are 95% ones."
 PLUS_MINUS = "± is the half-width of a 95% interval."
@@ -159,25 +157,8 @@ def _warm_starts(cells: list[Cell]) -> str:
 
 def _tuning(study: Study, cells: list[Cell]) -> list[str]:
     found: dict[str, list[Cell]] = {}
-    tuned_on = study.profile.tuned_on
-    for cell in (cell for cell in cells if cell.model.defaults):
-        run = cell.runs[0]
-        choice, dataset = study.configuration.choice(cell.model, run.data, run.split), run.data.dataset.name
-        if choice and choice.profile is None:
-            status = "tuned by an earlier release, which outranks edits to the profile"
-        elif choice and choice.edited(study.configuration.untuned(cell.model, run.data)):
-            status = "edited since they were tuned"
-        elif choice:
-            same = choice.protocol == protocol_name(run.split, study.scoring)
-            status = "" if same else "tuned under another protocol"
-        elif not tuned_on or cell.model.name not in study.profile.settings | study.profile.on.get(dataset, {}):
-            status = "not tuned"
-        elif dataset not in tuned_on:
-            status = f"tuned on other data ({', '.join(tuned_on)})"
-        else:
-            usual = run.split.method not in BY_SHARE and study.scoring.ranking == "sampled" and not run.data.filters
-            status = "" if usual else "tuned under another protocol"
-        found.setdefault(status, []).append(cell)
+    for cell in (cell for cell in cells if cell.model.defaults and not cell.untuned):
+        found.setdefault(study.configuration.standing(cell.runs[0]), []).append(cell)
     if len(found) == 1:
         return [f"Settings were {status}." for status in found if status]
     return [f"Settings {status}: {_labels(group)}." for status, group in found.items() if status]

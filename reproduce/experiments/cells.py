@@ -32,6 +32,8 @@ class Cell:
     tags: dict[str, Any] = field(default_factory=dict)  # the condition, as columns of the CSV
     records: list[Record] = field(default_factory=list)
     stale: bool = False
+    untuned: bool = False
+    settled: bool = True  # False while its settings wait for other cells' results
 
     @property
     def model(self) -> Adapter:

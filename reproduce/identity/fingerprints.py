@@ -6,7 +6,7 @@ import json
 from functools import lru_cache
 from typing import Any
 
-DECLARATIONS = ("label", "role", "grid", "ablations", "sweeps")  # they choose or caption runs
+DECLARATIONS = ("label", "role", "grid", "tuned_apart", "ablations", "sweeps")  # they choose or caption runs
 
 
 def digest(value: Any) -> str:

@@ -29,6 +29,12 @@ def describe_class(observer: "Observer") -> tuple[dict[str, Any], Manifest]:
         "uses_torch": any(map(_IMPORTS_TORCH.search, observer.sources.values())),
         "has_embeddings": model.embeddings is not Recommender.embeddings,
         "on_shared_loop": model.on_shared_loop,
+        "explains": model.explain is not Recommender.explain,
+        "tunes_itself": hasattr(model, "ladders"),
+        "titles": {
+            name: each.title or name.replace("_", " ").capitalize()
+            for name, each in model.Settings.model_fields.items()
+        },
         "defaults": model.Settings.checked({}, model.name).model_dump(mode="json"),
     }
     return fields, observer.manifest()
@@ -56,5 +62,6 @@ class _Declarations(Settings):
     role: Role
     uses_graph: bool
     grid: dict[str, _Values | Range]
+    tuned_apart: list[dict[str, Any]]
     ablations: dict[str, dict[str, Any]]
     sweeps: dict[str, Annotated[dict[str, _Values], Field(min_length=1, max_length=2)]]

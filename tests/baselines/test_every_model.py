@@ -126,7 +126,10 @@ def test_cuda_agrees_with_the_cpu(name, planted, tmp_path):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", NEURAL)
-def test_cuda_has_the_cpus_gradients(name, planted):
+def test_cuda_has_the_cpus_gradients(name, planted, monkeypatch):
+    shuffle = torch.randperm  # both devices get the CPU's draws
+    monkeypatch.setattr(torch, "randperm", lambda count, device=None: shuffle(count).to(device))
+    monkeypatch.setattr(torch, "rand_like", lambda like: torch.rand(like.shape).to(like.device))
     gradients = []
     for device in ("cpu", "cuda"):
         model = small(name)
@@ -138,3 +141,13 @@ def test_cuda_has_the_cpus_gradients(name, planted):
         parts = torch.autograd.grad(loss, list(model.network.parameters()), materialize_grads=True)
         gradients.append(torch.cat([part.flatten().cpu() for part in parts]))
     assert (gradients[1] - gradients[0]).norm() < 1e-3 * gradients[0].norm()
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", [name for name in NEURAL if MODELS[name].fixed_shapes])
+def test_a_cuda_graph_trains_as_its_kernels_do_one_by_one(name, planted):
+    settings, found = small(name, epoch_steps=None, max_epochs=2).settings.model_dump(), []
+    for model in (MODELS[name], type("Launched", (MODELS[name],), {})):
+        fit(trained := model(**settings), planted, device="cuda")
+        found.append(trained.score(*PAIRS))
+    np.testing.assert_allclose(*found, atol=0.02 * found[1].std())

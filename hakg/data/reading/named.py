@@ -17,6 +17,7 @@ KGAT_TERMS = "Research use only. KGAT's authors ask to be cited, and forbid redi
 
 @dataclass(frozen=True)
 class NamedDataset:
+    title: str
     read: Callable[[Path], RawData]
     source: str
     terms: str
@@ -25,39 +26,48 @@ class NamedDataset:
 
 NAMED = {
     "ml-100k": NamedDataset(
+        "ML-100K",
         publishers.read_ml_100k,
         "MovieLens 100K (Harper and Konstan 2015) with Freebase links from KB4Rec (Zhao et al. 2019), "
         "as shipped in the recbole package",
         MOVIELENS_TERMS,
     ),
     "mi-1m": NamedDataset(
+        "MI-1M",
         publishers.read_mi_1m,
         "MovieLens 1M (Harper and Konstan 2015) as prepared for KGGLM (Balloccu et al. 2024), "
         "with MeLU's IMDb attributes (Lee et al. 2019)",
         MOVIELENS_TERMS,
     ),
     "last-fm": NamedDataset(
+        "Last-FM",
         publishers.read_last_fm,
         "The latest 40% of each history in LFM1M, from LFM-1b (Schedl 2016) as prepared for KGGLM "
         "(Balloccu et al. 2024); a stand-in for the paper's Last-FM",
         NO_LICENCE,
     ),
     "yelp": NamedDataset(
-        publishers.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE
+        "Yelp", publishers.read_yelp, "Yelp as prepared for RKGE (Sun et al. 2018); it has no dates", NO_LICENCE
     ),
     "last-fm-2k": NamedDataset(
+        "Last.fm-2K",
         publishers.read_as_published,
         "Last.fm from HetRec 2011 (Cantador et al.) with KGCN's graph (Wang et al. 2019), in LightKG's split",
         NO_LICENCE,
     ),
     "book-crossing": NamedDataset(
+        "Book-Crossing",
         publishers.read_book_crossing,
         "Book-Crossing (Ziegler et al. 2005) with RippleNet's graph (Wang et al. 2018), in LightKG's split",
         NO_LICENCE,
     ),
     **{
         name: NamedDataset(
-            publishers.read_as_published, f"{title} as prepared for KGAT (Wang et al. 2019)", KGAT_TERMS, large=True
+            title,
+            publishers.read_as_published,
+            f"{title} as prepared for KGAT (Wang et al. 2019)",
+            KGAT_TERMS,
+            large=True,
         )
         for name, title in {"amazon-book": "Amazon-book", "last-fm-kgat": "Last-FM", "yelp2018": "Yelp2018"}.items()
     },
