@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 from scipy.linalg import lapack
 
-import hakg
 from hakg import HakgError, Range, RowRecommender, SelfTuning, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.limits import available_memory
@@ -22,7 +21,7 @@ class EASE(SelfTuning, RowRecommender):
     grid = {"l2": Range(5.0, 50_000.0, log=True)}
     ladders = {"l2": [5, 12, 30, 80, 200, 500, 1250, 3000, 8000, 20_000, 50_000]}
 
-    class Settings(hakg.Settings):
+    class Settings(SelfTuning.Settings):
         l2: float | None = Field(None, gt=0)
 
     settings: Settings

@@ -7,7 +7,6 @@ from implicit.cpu.als import AlternatingLeastSquares
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
-import hakg
 from hakg import Range, SelfTuning, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.support.threads import thread_count
@@ -33,7 +32,7 @@ class IALS(SelfTuning):
         "factors": [4, 8, 16, 32, 64, 128],
     }
 
-    class Settings(hakg.Settings):
+    class Settings(SelfTuning.Settings):
         factors: int | None = Field(None, ge=1, le=4096)
         l2: float | None = Field(None, gt=0)
         confidence: float | None = Field(None, gt=0)  # an interaction's weight; every other pair weighs 1

@@ -5,7 +5,6 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import Field
 
-import hakg
 from baselines._neighbours import nearest_items
 from hakg import Range, RowRecommender, SelfTuning, Train
 from hakg.support.arrays import Floats, Ints
@@ -31,7 +30,7 @@ class ItemKNN(SelfTuning, RowRecommender):
         "weighting": ["idf", "none", "root"],
     }
 
-    class Settings(hakg.Settings):
+    class Settings(SelfTuning.Settings):
         neighbours: int | None = Field(None, ge=1, le=100_000)
         shrink: float | None = Field(None, ge=0)
         weighting: Literal["none", "idf", "root"] | None = None

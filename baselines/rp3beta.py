@@ -6,7 +6,6 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-import hakg
 from baselines._neighbours import nearest_items
 from hakg import Range, RowRecommender, SelfTuning, Train
 from hakg.support.arrays import Floats, Ints
@@ -28,7 +27,7 @@ class RP3beta(SelfTuning, RowRecommender):
         "neighbours": [8, 20, 60, 200, 600, 2000, 5000],
     }
 
-    class Settings(hakg.Settings):
+    class Settings(SelfTuning.Settings):
         alpha: float | None = Field(None, ge=0, le=4)
         beta: float | None = Field(None, ge=0, le=4)
         neighbours: int | None = Field(None, ge=1, le=100_000)

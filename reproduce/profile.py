@@ -20,7 +20,6 @@ class Profile(Settings):
     seeds: int = Field(1, ge=1, le=1000)
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
     tuned_on: list[str] = []  # the datasets whose validation parts chose these settings
-    tuned_with_full_ranking: list[str] = []  # the datasets whose tables under `on` were chosen that way
     min_rating: float | None = None
     core: int | None = Field(None, ge=1)
     split: SplitSettings = SplitSettings()

@@ -65,7 +65,9 @@ class Configuration:
         if variant:
             return self.tuned(model, data, split) | on_data | variant
         shared = self.profile.shared if model.on_shared_loop else {}
-        return model.defaults | shared | self.profile.settings.get(model.name, {}) | on_data
+        given = shared | self.profile.settings.get(model.name, {}) | on_data
+        chooses = model.tunes_itself and None in (model.defaults | given).values()
+        return model.defaults | ({"validation_ranking": self.scoring.ranking} if chooses else {}) | given
 
     def tuned(self, model: Adapter, data: Data, split: SplitSettings, variant: Values | None = None) -> Values:
         """A later edit of a setting outranks what was chosen for it."""
@@ -102,11 +104,11 @@ class Configuration:
             return "" if choice.protocol == protocol_name(split, self.scoring) else OTHER_PROTOCOL
         dataset = data.dataset.name
         if model.tunes_itself and None in run.settings.values():
-            return "" if self.scoring.ranking == "sampled" else OTHER_PROTOCOL
+            return "" if run.settings.get("validation_ranking") == self.scoring.ranking else OTHER_PROTOCOL
         in_general = not variant and dataset in profile.tuned_on and model.name in profile.settings
         if not in_general and variant_name(model, variant) not in profile.on.get(dataset, {}):
             return UNTUNED
-        ranking = "full" if dataset in profile.tuned_with_full_ranking else "sampled"
+        ranking = run.settings.get("validation_ranking", "sampled")
         return (
             ""
             if split.method not in BY_SHARE and self.scoring.ranking == ranking and not data.filters

@@ -9,10 +9,10 @@ import numpy as np
 
 from hakg.data.derived import without_attributes
 from hakg.data.planted import communities
-from hakg.protocol.evaluation import checked_scores, evaluate
+from hakg.protocol.evaluation import evaluate
 from hakg.protocol.fitting import fit
 from hakg.protocol.parts import Split
-from hakg.protocol.recommender import Recommender
+from hakg.protocol.recommender import Recommender, checked_scores
 from hakg.protocol.splits import make_split
 from hakg.support.arrays import Floats, Ints
 from hakg.support.errors import describe

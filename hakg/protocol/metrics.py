@@ -35,6 +35,7 @@ class Ranks:
     ties: Ints  # competitors with the same score
     competitors: Ints
     listwise: bool  # True: a user's held-out items share one list. False: each meets the negatives alone
+    lists: Ints | None = None  # each evaluated user's best items, padded with -1
 
     @cached_property
     def evaluated(self) -> Ints:
@@ -46,7 +47,7 @@ class Ranks:
         order = np.argsort(everyone := np.append(self.users, users), kind="stable")
         added = ((self.above, MAX_CUTOFF), (self.ties, 0), (self.competitors, self.competitors.max()))
         above, ties, competitors = (np.append(column, np.full(len(users), value))[order] for column, value in added)
-        return Ranks(everyone[order], above, ties, competitors, self.listwise)
+        return Ranks(everyone[order], above, ties, competitors, self.listwise, self.lists)
 
     def mean(self, metric: str) -> float:
         return float(self.per_user(metric).mean())

@@ -16,6 +16,7 @@ from hakg.data.dataset import Knowledge
 from hakg.data.graph import Graph, joint_graph
 from hakg.protocol.settings import Range, Settings
 from hakg.support.arrays import Floats, Ints
+from hakg.support.errors import HakgError
 
 ScoreFunction = Callable[[Ints, Ints], Floats]
 Role = Literal["proposed", "baseline", "reference", "modern", "added"]
@@ -26,9 +27,25 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress callback that shows nothing."""
 
 
+def checked_scores(name: str, scores: object, shape: tuple[int, ...]) -> Floats:
+    """A model's output as floats, or an error that names the model."""
+    try:
+        array = np.asarray(scores, np.float32 if getattr(scores, "dtype", None) == np.float32 else np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise HakgError(f"{name} must return its scores as a NumPy array of numbers: {error}") from None
+    if array.shape != shape:
+        raise HakgError(f"{name} returned scores of shape {array.shape}; one number per pair makes {shape}.")
+    if np.isnan(array).any():
+        raise HakgError(f"{name} returned NaN for {np.isnan(array).sum():,} of {array.size:,} pairs.")
+    return array
+
+
 class Validate(Protocol):
-    def __call__(self, score: ScoreFunction, users: int | None = None) -> float:
-        """Validation NDCG@10 of a scoring function, on all users or on a fixed sample of that many."""
+    def __call__(self, score: "ScoreFunction | Recommender", users: int | None = None) -> float:
+        """Validation NDCG@10 of a scoring function, on all users or on a fixed sample of that many.
+
+        A model in place of a function is ranked against the whole catalogue.
+        """
 
 
 @dataclass(frozen=True, eq=False)

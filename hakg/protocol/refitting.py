@@ -30,10 +30,10 @@ def refit_by_replay(model: Recommender, train: Training, validate: Validate) -> 
     """A loop of its own hears the rehearsal's validation scores again, so it stops and chooses as it did then."""
     blank, heard = deepcopy(model), list[float]()
 
-    def refuse(score: ScoreFunction, users: int | None = None) -> float:
+    def refuse(score: ScoreFunction | Recommender, users: int | None = None) -> float:
         raise _NeedsValidation
 
-    def note(score: ScoreFunction, users: int | None = None) -> float:
+    def note(score: ScoreFunction | Recommender, users: int | None = None) -> float:
         heard.append(validate(score, users))
         return heard[-1]
 

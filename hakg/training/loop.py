@@ -1,5 +1,6 @@
 """The one training loop: negatives, early stopping on validation, checkpoints and timing."""
 
+from time import perf_counter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -17,6 +18,8 @@ from hakg.training.warm_start import node_factors
 
 if TYPE_CHECKING:
     from hakg.training.torch_models import Batch, TorchRecommender
+
+SLOW_SAVE, SAVING_SHARE = 0.05, 0.05  # a checkpoint that takes more seconds than this gets that share of the time
 
 
 class Loop:
@@ -42,16 +45,18 @@ class Loop:
         if folder and (saved := checkpoints.resume(folder, model.network, self.optimiser)):
             model.log, best = saved
             self._settle()
-        log = model.log
+        log, judged, due = model.log, model if settings.validation_ranking == "full" else model.score, 0.0
         while len(log.epochs) < settings.max_epochs and len(log.epochs) - log.best_epoch < settings.patience:
             epoch = self.epoch(len(log.epochs) + 1)
             with timed(epoch.seconds, "validation"):
-                epoch.validation = self.train.validate(model.score, settings.validation_users)
+                epoch.validation = self.train.validate(judged, settings.validation_users)
             log.epochs.append(epoch)
             if not best or epoch.validation > log.epochs[log.best_epoch - 1].validation:
                 log.best_epoch, best = len(log.epochs), checkpoints.snapshot(model.network)
-            if folder:
+            if folder and (start := perf_counter()) >= due:
                 checkpoints.save_epoch(folder, log, best, model.network, self.optimiser)
+                spent = perf_counter() - start
+                due = start + spent / SAVING_SHARE * (spent > SLOW_SAVE)
         log.converged = len(log.epochs) - log.best_epoch >= settings.patience
         model.network.load_state_dict(best)
         self._settle()

@@ -1,9 +1,10 @@
 """The base of a model that fits in seconds, and so can choose its main settings on validation by itself."""
 
 from abc import abstractmethod
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from hakg.protocol.recommender import Recommender, Train
+from hakg.protocol.settings import Settings as BaseSettings
 
 VALIDATION_USERS = 5000
 
@@ -11,6 +12,10 @@ VALIDATION_USERS = 5000
 class SelfTuning(Recommender):
     """Subclasses implement `learn`. A setting that is None is chosen from its ladder, and a given value is kept."""
 
+    class Settings(BaseSettings):
+        validation_ranking: Literal["sampled", "full"] = "sampled"
+
+    settings: Settings
     ladders: ClassVar[dict[str, list[Any]]]  # setting -> values in order; the search starts in the middle
 
     @abstractmethod
@@ -19,6 +24,7 @@ class SelfTuning(Recommender):
 
     def fit(self, train: Train) -> None:
         ladders = {name: values for name, values in self.ladders.items() if getattr(self.settings, name) is None}
+        judged = self if self.settings.validation_ranking == "full" else self.score
         scores: dict[tuple[int, ...], float] = {}
 
         def learn_at(rungs: tuple[int, ...]) -> None:
@@ -29,7 +35,7 @@ class SelfTuning(Recommender):
             if rungs not in scores:
                 train.progress("choosing settings", len(scores), len(scores) + len(ladders))
                 learn_at(rungs)
-                scores[rungs] = train.validate(self.score, VALIDATION_USERS)
+                scores[rungs] = train.validate(judged, VALIDATION_USERS)
             return scores[rungs]
 
         best, before = tuple(len(values) // 2 for values in ladders.values()), None

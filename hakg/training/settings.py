@@ -1,5 +1,7 @@
 """The settings of the shared loop."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from hakg.protocol.settings import Settings
@@ -14,5 +16,6 @@ class TrainingSettings(Settings):
     epoch_steps: int | None = Field(None, ge=1)  # a cap: the epoch then sees a random share of the interactions
     patience: int = Field(10, ge=1)  # epochs without a better validation score
     validation_users: int | None = Field(None, ge=1)
+    validation_ranking: Literal["sampled", "full"] = "sampled"
     warm_start: bool = False
     warm_scale: float = Field(0.1, gt=0)  # root mean square of the pre-trained embeddings
