@@ -53,3 +53,6 @@ class EASE(SelfTuning, RowRecommender):
 
     def score_all(self, users: Ints) -> Floats:
         return self.matrix[users] @ self.weights
+
+    def parameter_count(self) -> int:
+        return self.weights.size - len(self.weights)

@@ -62,3 +62,6 @@ class IALS(SelfTuning):
 
     def embeddings(self) -> tuple[Floats, Floats]:
         return self.users, self.items
+
+    def parameter_count(self) -> int:
+        return self.users.size + self.items.size

@@ -51,3 +51,6 @@ class ItemKNN(SelfTuning, RowRecommender):
 
     def score_all(self, users: Ints) -> Floats:
         return (self.matrix[users] @ self.similarity).toarray()
+
+    def parameter_count(self) -> int:
+        return self.similarity.nnz

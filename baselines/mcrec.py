@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from baselines._mcrec_instances import InstanceFinder
 from baselines._mcrec_pooling import FILTER, pool
-from hakg import Graph, Range, Train, TrainingSettings
+from hakg import Graph, Range, Recommender, Train, TrainingSettings
 from hakg.ops.graph_ops import distinct, gather
 from hakg.ops.modules import Dropout, mlp, xavier
 from hakg.ops.transfer import on_device
@@ -79,6 +79,8 @@ class MCRec(PathRecommender):
     settings: MCRecSettings
     scoring_batch = 1024
     grid = {"learning_rate": Range(5e-4, 1e-2, log=True), "l2": Range(1e-8, 1e-4, log=True), "dropout": [0.0, 0.2, 0.5]}
+
+    explain = Recommender.explain  # its instances are not paths of links
 
     def build(self, train: Train) -> nn.Module:
         settings = self.settings

@@ -16,3 +16,6 @@ class MostPop(Recommender):
 
     def score(self, users: Ints, items: Ints) -> Floats:
         return self.counts[items]
+
+    def parameter_count(self) -> int:
+        return len(self.counts)

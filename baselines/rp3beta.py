@@ -40,3 +40,6 @@ class RP3beta(SelfTuning, RowRecommender):
 
     def score_all(self, users: Ints) -> Floats:
         return (self.first_step[users] @ self.onward).toarray()
+
+    def parameter_count(self) -> int:
+        return self.onward.nnz

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from hakg.model.hakg import HAKG
     from hakg.protocol.evaluation import evaluate
     from hakg.protocol.fitting import fit
+    from hakg.protocol.list_metrics import list_metric
+    from hakg.protocol.lists import recommend
     from hakg.protocol.recommender import Reason, Recommender, RowRecommender, Train
     from hakg.protocol.settings import Range, Scoring, Settings, SplitSettings
     from hakg.protocol.splits import make_split
@@ -48,8 +50,10 @@ _MODULES = {
     "evaluate": "protocol.evaluation",
     "fit": "protocol.fitting",
     "from_frames": "data.frames",
+    "list_metric": "protocol.list_metrics",
     "load_dataset": "data.loading",
     "make_split": "protocol.splits",
+    "recommend": "protocol.lists",
 }
 
 

@@ -31,7 +31,7 @@ class Catalogue:
 
     @cached_property
     def installed(self) -> list[Adapter]:
-        """In the paper's order, then the references, then the user's. Broken files are left out and noted."""
+        """The paper's, later models, references, then the user's. Broken files are left out and noted."""
         found: dict[str, Adapter] = {}
         files = [HAKG_FILE, *(file for file in sorted(BASELINES.glob("*.py")) if file.name[0] not in "_.")]
         adapters = [adapter for file in files if (adapter := self._attempt(file))]
@@ -114,6 +114,6 @@ class Catalogue:
         return Adapter(file=location(file), **fields)
 
 
-def display_order(adapter: Adapter) -> tuple[int, bool, str]:
+def display_order(adapter: Adapter) -> tuple[int, int, str]:
     place = PAPER_ORDER.index(adapter.name) if adapter.name in PAPER_ORDER else len(PAPER_ORDER)
-    return place, adapter.role == "added", adapter.name
+    return place, {"modern": 0, "added": 2}.get(adapter.role, 1), adapter.name

@@ -31,7 +31,13 @@ Target = Annotated[str, Argument(help="Such as fig4, table3-timing or all. `hakg
 Profile = Annotated[str, Option(help="smoke, quick, cpu, paper, or the path of a .toml file.")]
 OneDataset = Annotated[str, Option("--dataset", help=_DATASET)]
 Datasets = Annotated[list[str] | None, Option("--dataset", help=_DATASET + " May repeat.")]
-Models = Annotated[list[str] | None, Option("--model", help=_MODEL + " May repeat. Paths alone join the usual models.")]
+Models = Annotated[
+    list[str] | None,
+    Option(
+        "--model",
+        help=_MODEL + " Or a group: paper, references, modern, all. May repeat. Paths alone join the usual models.",
+    ),
+]
 Focus = Annotated[str | None, Option(help="The model that is highlighted, tested against the rest, ablated and swept.")]
 Seeds = Annotated[int | None, Option(min=1, max=1000, help="Repeat each run with this many seeds.")]
 Results = Annotated[Path, Option(help="The folder of runs and outputs.")]
@@ -57,6 +63,8 @@ Device = Annotated[str, Option(callback=_device, help="auto, cpu, cuda or cuda:N
 Scheduler = Annotated[str | None, Option(help="The address of a Dask scheduler to send runs to.")]
 Rerun = Annotated[list[str] | None, Option(help="Train this model again, whatever is stored. May repeat.")]
 Reuse = Annotated[str | None, Option(help="published, or a folder from `hakg publish`: take the runs that it ships.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="The model's seed. The split has its own.")]
+Assignments = Annotated[list[str] | None, Option("--set", help="A setting as key=value. May repeat.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 
 
@@ -95,7 +103,7 @@ def reproduce(
     users: Users = None,
     metrics: Metrics = None,
     sweep: Annotated[str | None, Option(help="For fig-sweep: only this one of the focus model's sweeps.")] = None,
-    trials: Annotated[int, Option(min=1, help="For tune: the most grid points that each model tries.")] = 16,
+    trials: Annotated[int, Option(min=1, max=1000, help="For tune: the trials that each model gets.")] = 16,
     jobs: Annotated[int | None, Option(min=1, help="Trainings at once. They share all cores.")] = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
@@ -115,8 +123,8 @@ def run(
     model: Annotated[str, Option(help=_MODEL)],
     dataset: OneDataset = "ml-100k",
     profile: Profile = "quick",
-    seed: Annotated[int, Option(min=0, max=2**32 - 1, help="The model's seed. The split has its own.")] = 0,
-    assignments: Annotated[list[str] | None, Option("--set", help="A setting as key=value. May repeat.")] = None,
+    seed: Seed = 0,
+    assignments: Assignments = None,
     results: Results = Path("results"),
     split: Split = None,
     ratio: Ratio = None,
@@ -136,6 +144,46 @@ def run(
 ) -> None:
     """Train and score one model on one dataset."""
     _perform(context, "run", model, seed, assignments or [], as_json, datasets=[dataset])
+
+
+@app.command()
+def recommend(
+    context: typer.Context,
+    model: Annotated[str, Option(help=_MODEL)],
+    dataset: OneDataset = "ml-100k",
+    user: Annotated[list[str] | None, Option(help="A user's id in the data. May repeat. None: every user.")] = None,
+    top: Annotated[int, Option(help="The length of each list.")] = 20,
+    explain: Annotated[bool, Option("--explain", help="Give the paths behind each item.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print one JSON list.")] = False,
+    output: Annotated[Path | None, Option(dir_okay=False, help="Write the lists to this CSV file.")] = None,
+    profile: Profile = "quick",
+    seed: Seed = 0,
+    assignments: Assignments = None,
+    results: Results = Path("results"),
+    split: Split = None,
+    ratio: Ratio = None,
+    cut: Cut = None,
+    min_rating: MinRating = None,
+    core: Core = None,
+    refit: Refit = False,
+    device: Device = "auto",
+    scheduler: Scheduler = None,
+    rerun: Rerun = None,
+) -> None:
+    """List a stored model's best items for some users. It is trained first if it is not stored."""
+    _perform(
+        context,
+        "recommend",
+        model,
+        seed,
+        assignments or [],
+        user or None,
+        top,
+        explain,
+        as_json,
+        output,
+        datasets=[dataset],
+    )
 
 
 @app.command()
@@ -174,6 +222,7 @@ def export(
     cut: Cut = None,
     min_rating: MinRating = None,
     core: Core = None,
+    ranking: Ranking = None,
     users: Users = None,
 ) -> None:
     """Write the split and the candidates, for a model that runs elsewhere."""
@@ -183,7 +232,9 @@ def export(
 @app.command("import")
 def import_(
     context: typer.Context,
-    file: Annotated[Path, Argument(help="Columns user, item and score, for every exported candidate.")],
+    file: Annotated[
+        Path, Argument(help="Columns user, item and score, for every exported candidate, or each user's top N.")
+    ],
     name: Annotated[str, Option(help="The model's name in figures.")],
     dataset: OneDataset = "ml-100k",
     profile: Profile = "quick",
@@ -195,6 +246,7 @@ def import_(
     core: Core = None,
     refit: Refit = False,
     repeats: Repeats = None,
+    ranking: Ranking = None,
     users: Users = None,
 ) -> None:
     """Add another program's scores to the comparisons."""

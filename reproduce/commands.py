@@ -3,24 +3,24 @@
 import json
 import sys
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rich.console import Console
 
 from figures import tables
 from hakg.protocol.metrics import METRICS
+from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
 from reproduce import outputs, targets
-from reproduce.execution.display import duration
+from reproduce.execution.display import console, duration
 from reproduce.experiments.captions import caption
-from reproduce.experiments.cells import Cell
-from reproduce.experiments.comparison import CUTOFFS
+from reproduce.experiments.cells import Cell, with_records
 from reproduce.experiments.datasets import card_lines, cards
-from reproduce.experiments.summaries import metric_label
+from reproduce.experiments.summaries import metric_label, number
+from reproduce.options import CUTOFFS
 from reproduce.profile import load_profile
-from reproduce.records import Record
 from reproduce.study import Study
 from reproduce.tasks.inspection import check_file
 
@@ -58,27 +58,25 @@ def plan(study: Study, target: str, as_json: bool) -> None:
 
 
 def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bool) -> None:
-    (data,) = study.datasets
-    one = replace(study.runs(study.catalogue.find(model), data, dict(map(_setting, assignments)))[0], seed=seed)
-    if set(study.store.rerun) - {one.model.name}:
-        raise HakgError(f"--rerun can only name {one.model.name!r} here.")
+    one = study.one_run(model, seed, dict(map(_setting, assignments)))
     _raise_if(study.runner.run([one]))
     record = study.store.get(one)
     if record is None:
         raise HakgError(f"No scores of {one.model.name} have been imported for this dataset, protocol and seed.")
-    notes = caption(study, [Cell([one], records=[record])])
+    cell = with_records(study, Cell([one]), False)
+    notes = caption(study, [cell])
     if not as_json:
-        out.print(f"{one}: {_headline(study, record)}; {duration(sum(record.seconds.values()))}")
+        out.print(f"{one}: {_headline(study, cell)}; {duration(sum(record.seconds.values()))}")
         out.print(" ".join(notes))
         return
     metrics = [f"{name}@{cutoff}" for name in METRICS for cutoff in range(1, CUTOFFS + 1)] + study.metrics
     summary = {
         "model": one.model.name,
-        "dataset": data.name,
+        "dataset": one.data.name,
         "profile": study.profile.name,
         "seed": seed,
-        "settings": one.settings,
-        "metrics": {metric: record.ranks.mean(metric) for metric in metrics},
+        "settings": one.settings | record.log.chosen,
+        "metrics": {metric: value for metric in metrics if np.isfinite(value := cell.scores(metric).mean())},
         "users": len(record.ranks.evaluated),
         "converged": record.log.converged,
         "best_epoch": record.log.best_epoch,
@@ -89,6 +87,27 @@ def run(study: Study, model: str, seed: int, assignments: list[str], as_json: bo
         "record": str(record.path),
     }
     print(json.dumps(summary))
+
+
+def recommend(
+    study: Study,
+    model: str,
+    seed: int,
+    assignments: list[str],
+    users: list[str] | None,
+    top: int,
+    explain: bool,
+    as_json: bool,
+    output: Path | None,
+) -> None:
+    from reproduce.recommending import as_frame, as_lines, stored_lists
+
+    lists = stored_lists(study, study.one_run(model, seed, dict(map(_setting, assignments))), users, top, explain)
+    if output:
+        write_atomically(output, tables.csv(as_frame(lists)).encode())
+        console.print(f"Wrote {output}", soft_wrap=True)
+    if as_json or not output:
+        print(json.dumps(lists) if as_json else "\n".join(as_lines(lists)))
 
 
 def data(study: Study, as_json: bool) -> None:
@@ -125,8 +144,10 @@ def export(study: Study, folder: Path) -> None:
 def import_(study: Study, name: str, file: Path) -> None:
     from reproduce.exchange import import_scores
 
-    record = import_scores(study, name, file)
-    out.print(f"{name} on {record.dataset}: {_headline(study, record)}. It now joins the comparisons on this data.")
+    cell = with_records(study, Cell([import_scores(study, name, file)]), False)
+    out.print(f"{name} on {cell.dataset}: {_headline(study, cell)}. It now joins the comparisons on this data.")
+    if depth := cell.records[0].result.get("depth"):
+        out.print(f"Its shortest list has {depth} items that the user does not have, so cut-offs beyond that are gaps.")
 
 
 def publish(study: Study, folder: Path) -> None:
@@ -134,8 +155,10 @@ def publish(study: Study, folder: Path) -> None:
     out.print(f"Copied {files} files to {folder / study.profile.name}, and {runs} runs to {folder / 'runs'}.")
 
 
-def _headline(study: Study, record: Record) -> str:
-    return ", ".join(f"{metric_label(metric)} {record.ranks.mean(metric):.4f}" for metric in study.metrics)
+def _headline(study: Study, cell: Cell) -> str:
+    return ", ".join(
+        f"{metric_label(metric)} {number(cell.scores(metric).mean(), '{:.4f}')}" for metric in study.metrics
+    )
 
 
 def _setting(assignment: str) -> tuple[str, Any]:

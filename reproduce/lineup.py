@@ -11,6 +11,9 @@ from reproduce.catalogue import Catalogue, display_order
 from reproduce.options import Options
 from reproduce.profile import Profile
 
+_USUAL = ("proposed", "baseline", "reference", "added")
+GROUPS = {"paper": _USUAL[:2], "references": ("reference",), "modern": ("modern",), "all": (*_USUAL, "modern")}
+
 
 class Lineup:
     def __init__(
@@ -23,9 +26,8 @@ class Lineup:
     @cached_property
     def models(self) -> list[Adapter]:
         wanted = [*self.named, *(model for model in self.options.models if model.endswith(".py"))]
-        found = [adapter for model in wanted if (adapter := self.catalogue.find_unless_broken(model))]
-        if not self.named:
-            found += [*self.catalogue.installed, *filter(self.has_scores, self.catalogue.imported)]
+        found = [adapter for model in wanted for adapter in self._called(model)]
+        found += [] if self.named else self._in_roles(_USUAL)
         if not found:
             raise HakgError("\n".join(self.catalogue.broken.values()))
         if self.options.focus and self.options.focus not in {model.name for model in found}:
@@ -59,7 +61,17 @@ class Lineup:
             if model.file and (self.named or model.name in wanted or (added and model.role == "added"))
         ]
 
+    def _called(self, name: str) -> list[Adapter]:
+        if name in GROUPS:
+            return self._in_roles(GROUPS[name])
+        return [adapter] if (adapter := self.catalogue.find_unless_broken(name)) else []
+
+    def _in_roles(self, roles: tuple[str, ...]) -> list[Adapter]:
+        imported = filter(self.has_scores, self.catalogue.imported) if "added" in roles else ()
+        return [*(model for model in self.catalogue.installed if model.role in roles), *imported]
+
     def _refuse_misspelt_settings(self, names: list[str]) -> None:
-        for name in set(self.profile.settings).union(*self.profile.on.values()) - {*names, "hakg"}:
+        tables = set(self.profile.settings).union(self.profile.sweeps_of, *self.profile.on.values())
+        for name in {table.partition(" ")[0] for table in tables - {*names}} - {*names, "hakg"}:
             if (close := get_close_matches(name.lower(), names, 1, 0.75)) and not (BASELINES / f"{name}.py").exists():
                 raise HakgError(f"The profile has settings for {name!r}, which is no model. Did you mean {close[0]!r}?")

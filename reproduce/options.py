@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from hakg.protocol.metrics import parse_metric
+from hakg.protocol.lists import LONGEST_LIST
+from hakg.protocol.metrics import LIST_METRICS, parse_metric
 from hakg.protocol.settings import BY_SHARE, Scoring, SplitSettings
 from hakg.support.errors import HakgError
 from reproduce.profile import Profile
+
+CUTOFFS = 15  # Figure 4 has at least so many
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,17 @@ class Options:
     def metric_names(self) -> list[str]:
         wanted = self.metrics or ["hit@10", "ndcg@10", "mrr@10"]
         return list(dict.fromkeys("{}@{}".format(*parse_metric(metric)) for metric in wanted))
+
+    def list_length(self, scoring: Scoring) -> int:
+        """How many of each user's best items the metrics need to know."""
+        asked = [parse_metric(metric) for metric in self.metric_names()]
+        if not (names := [name for name, _ in asked if name in LIST_METRICS]):
+            return 0
+        if scoring.ranking != "full":
+            raise HakgError(f"The metric {names[0]} needs lists from the whole catalogue. Add RANKING=full.")
+        if (longest := max(CUTOFFS, *(cutoff for _, cutoff in asked))) > LONGEST_LIST:
+            raise HakgError(f"Beside {names[0]}, a cut-off can be at most {LONGEST_LIST:,}.")
+        return longest
 
 
 def _given(**values: Any) -> dict[str, Any]:

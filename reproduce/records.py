@@ -30,7 +30,8 @@ class Record:
     @cached_property
     def ranks(self) -> Ranks:
         users, above, ties, competitors = (np.array(self.result[name], np.int64) for name in RANK_COLUMNS)
-        return Ranks(users, above, ties, competitors, self.result["listwise"])
+        lists = np.array(self.result["lists"]) if "lists" in self.result else None
+        return Ranks(users, above, ties, competitors, self.result["listwise"], lists)
 
     @property
     def disturbed(self) -> bool:

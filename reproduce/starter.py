@@ -27,7 +27,7 @@ class Network(nn.Module):
 class Model(hakg.TorchRecommender):
     name = "{name}"
     label = "{title}"
-    grid = {{"learning_rate": [0.001, 0.002, 0.005, 0.01], "l2": [0.0, 1e-6, 1e-5, 1e-4]}}
+    grid = {{"learning_rate": hakg.Range(0.001, 0.02, log=True), "l2": [0.0, 1e-6, 1e-5, 1e-4]}}
     sweeps = {{"size": {{"size": [16, 32, 64]}}}}
 
     class Settings(hakg.TrainingSettings):
@@ -44,7 +44,14 @@ class Model(hakg.TorchRecommender):
 
 def write_starter(wanted: str, folder: Path) -> Path:
     name = wanted.lower()
-    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name) or name in ("hakg", "bridge"):
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name) or name in (
+        "hakg",
+        "bridge",
+        "paper",
+        "references",
+        "modern",
+        "all",
+    ):
         raise HakgError(
             f"{wanted!r} cannot be the name. Use letters, digits, - and _, starting with a letter, as in NAME=mine."
         )

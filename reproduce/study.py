@@ -1,6 +1,7 @@
 """A study: the parts that one command works with, put together. It turns a model and a dataset into runs."""
 
 from collections import Counter
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -29,6 +30,7 @@ class Study:
         self.options, self.profile = options, load_profile(options.profile)
         self.split, self.scoring = options.split_settings(self.profile), options.scoring(self.profile)
         self.metrics = options.metric_names()
+        self.list_length = options.list_length(self.scoring)
         self.main_metric = "ndcg@10" if "ndcg@10" in self.metrics else self.metrics[0]  # where only one is shown
         self.seeds = range(options.seeds or self.profile.seeds)
         self.results = options.results.expanduser().resolve()
@@ -83,11 +85,20 @@ class Study:
         fields = {"split": self.split, "scoring": self.scoring, "profile": self.profile.name, **fields}
         if not model.file:
             return [Run(model, data, settings={}, **fields)]
+        if self.list_length and "task" not in fields:
+            fields["details"] = {"top": self.list_length}
         variant = self.configuration.variant_of(model, data, fields["split"], changes or {})
         settings = self.configuration.tuned(model, data, fields["split"], variant) | (budget or {}) | (changes or {})
         return [
             Run(model, data, settings=settings, seed=seed, varied=(*(changes or ()),), **fields) for seed in self.seeds
         ]
+
+    def one_run(self, model: str, seed: int, changes: dict[str, Any]) -> Run:
+        """For the commands that take one model and one dataset."""
+        run = replace(self.runs(self.catalogue.find(model), self.datasets[0], changes)[0], seed=seed)
+        if set(self.store.rerun) - {run.model.name}:
+            raise HakgError(f"--rerun can only name {run.model.name!r} here.")
+        return run
 
     @cached_property
     def machine(self) -> str:

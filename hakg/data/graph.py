@@ -68,6 +68,11 @@ class Graph:
         return binary_matrix(self.heads[kept], self.tails[kept], (self.n_nodes, self.n_nodes))
 
 
+def relation_names(knowledge: Knowledge) -> tuple[str, ...]:
+    """Those of the joint graph."""
+    return tuple(name + suffix for name in ("interacts", *knowledge.relation_names) for suffix in ("", " (inverse)"))
+
+
 def joint_graph(interactions: sparse.csr_matrix, knowledge: Knowledge) -> Graph:
     n_users, n_items = interactions.shape
     users, items = interactions.nonzero()
@@ -77,14 +82,13 @@ def joint_graph(interactions: sparse.csr_matrix, knowledge: Knowledge) -> Graph:
     heads, tails = np.concatenate([sources, targets]), np.concatenate([targets, sources])
     relations = np.concatenate([stated, stated + 1])
     order = np.lexsort((relations, heads.astype(np.int64) * len(knowledge.node_types) + tails))
-    names = ("interacts", *knowledge.relation_names)
     return Graph(
         heads=heads[order].astype(np.int32),
         relations=relations[order].astype(np.int32),
         tails=tails[order].astype(np.int32),
         node_types=knowledge.node_types.astype(np.int32),
         type_names=knowledge.type_names,
-        relation_names=tuple(name + suffix for name in names for suffix in ("", " (inverse)")),
+        relation_names=relation_names(knowledge),
         n_users=n_users,
         n_items=n_items,
         node_ids=knowledge.node_ids,

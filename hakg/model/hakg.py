@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+import torch
 from torch import nn
 
 from hakg.model.network import FusedNetwork
 from hakg.model.settings import HAKGSettings
 from hakg.paths.sampler import PathSampler
 from hakg.paths.subgraphs import Subgraphs, assemble, padded
-from hakg.protocol.recommender import Train
+from hakg.protocol.recommender import Reason, Train
 from hakg.protocol.settings import Range
 from hakg.support.arrays import Ints
 from hakg.support.errors import HakgError
@@ -66,6 +68,20 @@ class HAKG(PathRecommender):
         from hakg.model.in_dgl import DGLNetwork
 
         return DGLNetwork(train.graph, self.settings)
+
+    def explain(self, user: int, item: int) -> list[Reason] | None:
+        return super().explain(user, item) if self.settings.subgraph else []
+
+    def attention(self, user: int, item: int) -> dict[int, float]:
+        """Eq. 7's weight on each node of the pair's subgraph, averaged over the heads."""
+        if not (self.settings.subgraph and self.settings.self_attention):
+            return {}
+        ends, paths, network = (np.array([user]), np.array([item])), self.paths_of(user, item)[None], self.network
+        subgraph = assemble(self.train.graph, *ends, paths)
+        with torch.no_grad():
+            states = network.states(self.collate(*ends, paths))[: len(subgraph.node_entities)]
+            weights = network.readout.heads(network.readout.hidden(states).tanh()).softmax(0).mean(1)
+        return dict(zip(subgraph.entities[subgraph.node_entities].tolist(), weights.tolist(), strict=True))
 
     def batches(self, users: Ints, items: Ints, size: int, epoch: int) -> Iterator[Batch]:
         owner = PathRecommender if self.settings.subgraph else TorchRecommender

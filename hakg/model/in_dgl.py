@@ -28,17 +28,22 @@ class DGLNetwork(Weights):
         if graph is None:  # the ablation -g
             own = self.entity(torch.stack([users, items + self.item_offset], 1))
             return self.logits(own.flatten(1), own)
+        e = self.entity(graph.ndata["entity"])  # nodes x size
+        h = self.states(graph, e)
+        first = graph.batch_num_nodes().cumsum(0) - graph.batch_num_nodes()  # each pair's user; its item is next
+        ends = torch.stack([first, first + 1], 1)
+        user, item = (h if self.settings.ends == "propagated" else e)[ends].unbind(1)
+        return self.logits(torch.cat([user, self.read_out(graph, h), item], 1), e[ends])  # Eq. 9
+
+    def states(self, graph: Any, e: Tensor | None = None) -> Tensor:
         entities = graph.ndata["entity"]
-        e = self.entity(entities)  # nodes x size
+        e = self.entity(entities) if e is None else e
         h = self.initial(
             e if self.kind is None else torch.cat([e, self.kind(self.node_types[entities])], 1)
         ).relu()  # Eq. 1
         for layer in self.layers:
             h = self.propagate(layer, graph, h)
-        first = graph.batch_num_nodes().cumsum(0) - graph.batch_num_nodes()  # each pair's user; its item is next
-        ends = torch.stack([first, first + 1], 1)
-        user, item = (h if self.settings.ends == "propagated" else e)[ends].unbind(1)
-        return self.logits(torch.cat([user, self.read_out(graph, h), item], 1), e[ends])  # Eq. 9
+        return h
 
     def propagate(self, layer: Any, graph: Any, h: Tensor) -> Tensor:
         """Eq. 2. Nodes and relations are projected before they meet on the edges, as in DGL's own GATConv."""

@@ -20,15 +20,18 @@ class FusedNetwork(Weights):
             return self.logits(ends.flatten(1), ends)
         batch = Subgraphs._make(on_device(array, users.device) for array in subgraphs)
         rows = gather(self.entity.weight, batch.entities)
-        summary, ends = read_out(self.readout, self.settings, self.states(rows, batch), batch.pair_starts)
+        summary, ends = read_out(self.readout, self.settings, self.states(batch, rows), batch.pair_starts)
         own = ends
         if self.settings.ends == "embeddings" or self.settings.dot_product:
             own = gather(rows, batch.node_entities[batch.pair_starts[:-1, None] + torch.arange(2, device=rows.device)])
         ends = own if self.settings.ends == "embeddings" else ends
         return self.logits(torch.cat([ends[:, 0], summary, ends[:, 1]], 1), own)[: len(users)]  # less any padding
 
-    def states(self, rows: Tensor, batch: Subgraphs) -> Tensor:
+    def states(self, batch: Subgraphs, rows: Tensor | None = None) -> Tensor:
         """Each node's, after the last layer. `rows` are the embeddings of the batch's entities."""
+        if rows is None:
+            batch = Subgraphs._make(map(torch.as_tensor, batch))
+            rows = self.entity(batch.entities)
         states = self._initial_states(rows, self.node_types[batch.entities])
         for depth, layer in enumerate(self.layers):  # until the first, all copies of an entity are alike
             states = self._propagate(layer, states, None if depth else batch.node_entities, batch)  # type: ignore[arg-type]

@@ -7,6 +7,13 @@ from hakg.protocol.recommender import Recommender, checked_scores
 from hakg.support.arrays import Floats, Ints
 from hakg.support.compiled import kernel
 
+PAIRS_PER_CALL = 2_000_000
+
+
+def in_blocks(users: Ints, pairs_per_user: int) -> list[Ints]:
+    size = max(1, PAIRS_PER_CALL // pairs_per_user)
+    return [users[first : first + size] for first in range(0, len(users), size)]
+
 
 def score_catalogue(
     model: Recommender, users: Ints, known: sparse.csr_matrix, pool: Ints | None = None

@@ -6,7 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from hakg.protocol.candidates import Candidates, sampled_candidates
-from hakg.protocol.catalogue import best_items, score_catalogue
+from hakg.protocol.catalogue import best_items, in_blocks, score_catalogue
 from hakg.protocol.metrics import Ranks
 from hakg.protocol.parts import Split
 from hakg.protocol.recommender import Progress, Recommender, ScoreFunction, Validate, checked_scores, silent
@@ -15,7 +15,6 @@ from hakg.support.arrays import Floats, Ints
 from hakg.support.compiled import kernel
 from hakg.support.errors import HakgError
 
-PAIRS_PER_CALL = 2_000_000
 VALIDATION_METRIC = "ndcg@10"
 
 
@@ -60,11 +59,6 @@ def evaluate(
         return ranks
     missed = split.repeated.nonzero()[0]
     return ranks.with_misses(missed if scoring.users is None else missed[np.isin(missed, users)])
-
-
-def in_blocks(users: Ints, pairs_per_user: int) -> list[Ints]:
-    size = max(1, PAIRS_PER_CALL // pairs_per_user)
-    return [users[first : first + size] for first in range(0, len(users), size)]
 
 
 def _join(

@@ -11,6 +11,8 @@ from hakg.support.arrays import Floats, Ints
 from hakg.support.errors import HakgError
 
 METRICS = {"hit": "Hit", "ndcg": "NDCG", "mrr": "MRR", "recall": "Recall", "precision": "Precision"}
+LIST_METRICS = {"coverage": "Coverage", "gini": "Gini", "novelty": "Novelty", "diversity": "Diversity"}
+LABELS = METRICS | LIST_METRICS
 MAX_CUTOFF = 100_000
 RANK_COLUMNS = ("users", "above", "ties", "competitors")
 
@@ -18,9 +20,9 @@ RANK_COLUMNS = ("users", "above", "ties", "competitors")
 def parse_metric(text: str) -> tuple[str, int]:
     """'Recall@20' gives ('recall', 20)."""
     match = re.fullmatch(r"([a-z]+)@([0-9]{1,9})", text.strip().lower())
-    if not match or match[1] not in METRICS or not 1 <= int(match[2]) <= MAX_CUTOFF:
+    if not match or match[1] not in LABELS or not 1 <= int(match[2]) <= MAX_CUTOFF:
         raise HakgError(
-            f"Unknown metric {text!r}. Write one of {', '.join(METRICS)}, then @ and a cut-off "
+            f"Unknown metric {text!r}. Write one of {', '.join(LABELS)}, then @ and a cut-off "
             f"from 1 to {MAX_CUTOFF:,}, as in recall@20."
         )
     return match[1], int(match[2])
@@ -49,12 +51,18 @@ class Ranks:
         above, ties, competitors = (np.append(column, np.full(len(users), value))[order] for column, value in added)
         return Ranks(everyone[order], above, ties, competitors, self.listwise, self.lists)
 
+    def among(self, rows: np.ndarray) -> "Ranks":
+        """As if only these of the held-out items had been held out."""
+        return Ranks(self.users[rows], self.above[rows], self.ties[rows], self.competitors[rows], self.listwise)
+
     def mean(self, metric: str) -> float:
         return float(self.per_user(metric).mean())
 
     def per_user(self, metric: str) -> Floats:
         """A metric such as 'ndcg@10' for each evaluated user."""
         name, cutoff = parse_metric(metric)
+        if name in LIST_METRICS:
+            raise HakgError(f"{metric} is a property of whole lists. Use hakg.list_metric.")
         if self.listwise and name in ("hit", "mrr"):
             return self._of_first_held_out(_gains(name, cutoff))
         cumulative = np.concatenate([[0], np.cumsum(_gains(name, cutoff))])

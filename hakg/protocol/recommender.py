@@ -145,6 +145,10 @@ class Recommender(ABC):
         """One row for each user and one for each item, in the same space."""
         return None
 
+    def parameter_count(self) -> int | None:
+        """How many numbers it has learned."""
+        return None
+
     def explain(self, user: int, item: int) -> list[Reason] | None:
         """The paths behind a pair's score, in any order."""
         return None

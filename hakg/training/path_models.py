@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from hakg.paths.sampler import PathSampler
-from hakg.protocol.recommender import Train
+from hakg.protocol.recommender import Reason, Train
 from hakg.support.arrays import Floats, Ints
 from hakg.training.torch_models import Batch, TorchRecommender
 
@@ -44,6 +45,35 @@ class PathRecommender(TorchRecommender):
 
     def embeddings(self) -> tuple[Floats, Floats]:
         return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())
+
+    def explain(self, user: int, item: int) -> list[Reason] | None:
+        """A path's weight is how far the score falls without it."""
+        paths, graph = self.paths_of(user, item), self.train.graph
+        scores = self.score_with(
+            user, item, paths, np.vstack([np.ones(len(paths), bool), ~np.eye(len(paths), dtype=bool)])
+        )
+        walked = (path[path >= 0] for path in paths)
+        return [
+            Reason(fall, [user, *graph.tails[links]], graph.relations[links])
+            for fall, links in zip(scores[0] - scores[1:], walked, strict=True)
+        ]
+
+    def paths_of(self, user: int, item: int) -> Ints:
+        """Those that the pair is scored on."""
+        paths = self.find_paths(np.array([user]), np.array([item]), np.array([item]), 0)[0]
+        return paths[paths[:, 0] >= 0]
+
+    def score_with(self, user: int, item: int, paths: Ints, kept: np.ndarray) -> Floats:
+        """The pair's score on some of its paths, for each row of `kept`."""
+        subsets = np.full((len(kept), max(1, len(paths)), paths.shape[1]), -1, paths.dtype)
+        subsets[kept.nonzero()[0], (kept.cumsum(1) - 1)[kept]] = paths[kept.nonzero()[1]]
+        users, items = np.full(len(kept), user), np.full(len(kept), item)
+        with torch.no_grad():
+            return (
+                self.forward(Batch(self.tensor(users), self.tensor(items), self.collate(users, items, subsets)))
+                .cpu()
+                .numpy()
+            )
 
     def fit(self, train: Train) -> None:
         self._kept = None

@@ -95,6 +95,9 @@ class TorchRecommender(Recommender):
     def fit(self, train: Train) -> None:
         Loop(self, train).run()
 
+    def parameter_count(self) -> int:
+        return sum(each.numel() for each in self.network.parameters() if each.requires_grad)
+
     def overlapped(self, work: Iterator[T]) -> Iterator[T]:
         """On a GPU, the CPU prepares the next element meanwhile."""
         return work if self.train.device == "cpu" else prefetched(work)

@@ -11,6 +11,8 @@ from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from hakg.protocol.digests import scoring_digest, training_digest
 from hakg.protocol.evaluation import evaluate
 from hakg.protocol.fitting import fit, fit_in_folder
@@ -21,7 +23,7 @@ from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
 from hakg.support.threads import dedicate_process, use_threads
 from reproduce.adapter_files import ROOT, load_class
-from reproduce.execution import machine
+from reproduce.execution import fitted, machine
 from reproduce.tasks.trial import FellBehind, hold_to, trial
 
 if TYPE_CHECKING:
@@ -78,12 +80,17 @@ def _execute(observer: "Observer", job: Job, folder: Path, report: Report) -> No
         progress(stage, done, total)
         hold_to(job.tasks[0][2].get("bar", []), model.log)
 
-    stopped = False
-    try:
-        if job.tasks[0][0] not in ("subgraphs", "probe"):
+    first, shape, stopped = job.tasks[0][0], job.split.train.shape, False
+    keeps = not (adapter.on_shared_loop or readings or first in ("trial", "probe"))
+    if keeps and (folder / fitted.FILE).exists() and fitted.restored(stored := adapter(**job.settings), folder, shape):
+        model = stored
+    elif first not in ("subgraphs", "probe"):
+        try:
             fit_in_folder(model, job.split, job.seed, device, folder, training)
-    except FellBehind:
-        stopped = True
+        except FellBehind:
+            stopped = True
+        if keeps:
+            fitted.keep(model, folder, shape)
     observer.training_ended()
     for index, (task, scoring, details) in enumerate(job.tasks):
         start = perf_counter()
@@ -96,7 +103,7 @@ def _execute(observer: "Observer", job: Job, folder: Path, report: Report) -> No
         if readings:
             read = readings.so_far()
             environment["disturbed"] = read.pop("disturbed")
-            result |= read if task == "timing" else {}
+            result |= read | {"parameters": model.parameter_count()} if task == "timing" else {}
         fields = {"log": asdict(model.log), "result": result, "seconds": seconds, "environment": environment}
         report("measured", index, fields | {"inputs": observer.manifest()})
 
@@ -117,13 +124,23 @@ def _measure(
         from reproduce.tasks.probe import probe
 
         return probe(model, split, scoring, device)
+    if task == "recommend":
+        from hakg.protocol.lists import shortlists
+
+        return shortlists(
+            model, split, np.array(details["users"], np.int64), details["top"], details["explain"], progress
+        )
+    if task == "explain":
+        from reproduce.tasks.explanations import explanations
+
+        return explanations(model, split, progress)
     if task == "trial":
         return trial(model, split, scoring, progress)
     if task == "epoch":
         return {"interactions": split.train.nnz}
     from reproduce.tasks.scoring import ranks
 
-    return ranks(model, split, scoring, progress)
+    return ranks(model, split, scoring, progress, details.get("top", 0))
 
 
 def _same_adapter(observer: "Observer", job: Job) -> type[Recommender]:

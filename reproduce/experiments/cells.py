@@ -8,12 +8,14 @@ import numpy as np
 import pandas as pd
 
 from figures.tables import Table
+from hakg.protocol.list_metrics import list_metric
+from hakg.protocol.metrics import LIST_METRICS, parse_metric
 from hakg.support.arrays import Floats
 from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.identity.manifests import only_code
 from reproduce.records import Record
-from reproduce.runs import Run
+from reproduce.runs import Run, split_of
 from reproduce.stale import stale_records
 from reproduce.study import Study
 
@@ -60,9 +62,24 @@ class Cell:
             NOT_CONVERGED * (not self.converged) + STALE * self.stale + DISTURBED * disturbed + INCOMPLETE * incomplete
         )
 
-    def scores(self, metric: str) -> Floats:
-        """Seeds x users."""
-        return np.array([record.ranks.per_user(metric) for record in self.records])
+    def scores(self, metric: str, among: Any = slice(None)) -> Floats:
+        """Seeds x users, or x 1 for a metric of all lists together. NaN where the records cannot tell."""
+        (name, cutoff), run, first = parse_metric(metric), self.runs[0], self.records[0]
+        if cutoff > first.result.get("depth", cutoff) or (name in LIST_METRICS and not self.is_of_this_split):
+            return np.full((len(self.records), 1), np.nan)
+        if name in LIST_METRICS:
+            split = split_of(run.data, run.split)
+            return np.array(
+                [list_metric(metric, np.asarray(record.ranks.lists)[among], split) for record in self.records]
+            )
+        return np.array([record.ranks.per_user(metric)[among] for record in self.records])
+
+    @property
+    def is_of_this_split(self) -> bool:
+        """A stale record may be of data that has since changed."""
+        run = self.runs[0]
+        now = run.training["parts"], run.measurement["candidates"]
+        return all((each.training.get("parts"), each.measurement.get("candidates")) == now for each in self.records)
 
     def shares_users_with(self, other: "Cell") -> bool:
         """False for a gap, or for a stale record of data that has since changed."""

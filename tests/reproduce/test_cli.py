@@ -7,8 +7,8 @@ import pytest
 
 from hakg import HakgError
 from reproduce.adapter_files import ROOT, load_class
-from reproduce.exchange import read_scores
 from reproduce.profile import BUILT_IN, load_profile
+from reproduce.score_files import read_scores
 from reproduce.targets import TARGETS
 from reproduce.tasks.inspection import check_settings
 

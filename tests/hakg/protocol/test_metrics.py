@@ -64,7 +64,7 @@ def test_sampled_metrics_match_trec_eval(planted, table, method, cutoff):
 @pytest.mark.parametrize("rows", [False, True])
 @pytest.mark.parametrize("cutoff", [1, 2, 20, 500])
 def test_full_ranking_matches_trec_eval(planted, table, cutoff, rows, monkeypatch):
-    monkeypatch.setattr("hakg.protocol.evaluation.PAIRS_PER_CALL", 5000)
+    monkeypatch.setattr("hakg.protocol.catalogue.PAIRS_PER_CALL", 5000)
     split = make_split(planted.dataset, SplitSettings(method="ratio", ratio=0.55))
     known = (split.train + split.validation).toarray() > 0
     relevant = {str(user): {str(item): 1 for item in split.test[user].indices} for user in split.evaluated_users()}

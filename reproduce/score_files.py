@@ -1,0 +1,91 @@
+"""Another program's scores: for every sampled candidate, or for each user's top N."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from hakg.data.reading.delimited import read_table
+from hakg.protocol.parts import Split
+from hakg.protocol.recommender import RowRecommender, Train
+from hakg.support.arrays import Floats, Ints, offsets
+from hakg.support.errors import HakgError
+
+
+def read_scores(file: Path, pairs: pd.DataFrame) -> Floats:
+    """The file's score for each pair, in the pairs' order."""
+    table, given = _read(file)
+    places = pd.MultiIndex.from_frame(pairs).get_indexer(given)
+    _refuse_pairs(table, given, places < 0, "is not a candidate")
+    scores = np.full(len(pairs), np.nan)
+    scores[places] = _numbers(table, "score")
+    if len(missing := pairs[np.isnan(scores)]):
+        examples = "; ".join(f"user {user!r} and item {item!r}" for user, item in missing.head(3).to_numpy())
+        raise HakgError(
+            f"{file} has no score for {len(missing):,} of the {len(pairs):,} candidates, such as {examples}."
+        )
+    return scores
+
+
+class ImportedLists(RowRecommender):
+    """Whatever is not listed ranks below all that is, so nothing is known beyond `depth` places."""
+
+    name = "the score file"
+
+    def __init__(self, file: Path, split: Split, tested: Ints) -> None:
+        super().__init__()
+        dataset, (table, given) = split.dataset, _read(file)
+        users, items = (
+            pd.Index(ids).get_indexer(given.get_level_values(k))
+            for k, ids in enumerate((dataset.user_ids, dataset.item_ids))
+        )
+        _refuse_pairs(table, given, (users < 0) | (items < 0), f"is not of {dataset.name}")
+        scores, known = _numbers(table, "score"), split.seen["validation"]
+        pool = split.pools.get("test", np.arange(dataset.n_items))
+        usable = np.flatnonzero((np.ravel(known[users, items]) == 0) & np.isin(items, pool) & (scores > -np.inf))
+        usable = usable[np.argsort(users[usable], kind="stable")]
+        self.starts, self.items, self.scores = offsets(users[usable], dataset.n_users), items[usable], scores[usable]
+        lengths, self.n_items = np.diff(self.starts)[tested], dataset.n_items
+        short = lengths < len(pool) - known[tested][:, pool].getnnz(axis=1)  # the others list all that there is
+        if len(missing := tested[short & (lengths == 0)]):
+            raise HakgError(
+                f"{file} lists no new item for {len(missing):,} of the {len(tested):,} test users, "
+                f"such as {dataset.user_ids[missing[0]]!r}."
+            )
+        self.depth = int(lengths[short].min(initial=dataset.n_items))
+
+    def fit(self, train: Train) -> None:
+        """It was trained elsewhere."""
+
+    def score_all(self, users: Ints) -> Floats:
+        table = np.full((len(users), self.n_items), -np.inf)
+        for row, user in zip(table, users, strict=True):
+            own = slice(self.starts[user], self.starts[user + 1])
+            row[self.items[own]] = self.scores[own]
+        return table
+
+
+def _read(file: Path) -> tuple[Any, pd.MultiIndex]:
+    if not file.is_file():
+        raise HakgError(f"There is no score file {file}.")
+    table = read_table(file, ("user", "item", "score"))
+    given = pd.MultiIndex.from_arrays([table[name].to_pandas() for name in ("user", "item")])
+    _refuse_pairs(table, given, given.duplicated(), "is scored twice")
+    return table, given
+
+
+def _refuse_pairs(table: Any, given: pd.MultiIndex, bad: np.ndarray, cause: str) -> None:
+    table.refuse(bad, "item", f"the pair of user {given[bad.argmax()][0]!r} and item {{value}} {cause}")
+
+
+def _numbers(table: Any, column: str) -> Floats:
+    texts = table[column].to_pandas().str.replace("−", "-")
+    # Commas are decimal if no value has a point, and some value cannot be a number of thousands.
+    if (
+        not texts.str.contains(".", regex=False).any()
+        and not texts.str.fullmatch(r"[^,]*|-?[1-9]\d{0,2}(,\d{3})+").all()
+    ):
+        texts = texts.str.replace(",", ".")
+    table.refuse(pd.to_numeric(texts, errors="coerce").isna().to_numpy(), column, "{value} is not a number like 0.25")
+    return texts.astype(float).to_numpy()
