@@ -1,4 +1,4 @@
-"""Training data in the shape that RecBole's model classes ask of a dataset."""
+"""Training data in our own numbers, for adapters that compute with a RecBole network's tables themselves."""
 
 import numpy as np
 from scipy import sparse
@@ -6,20 +6,9 @@ from scipy import sparse
 from hakg.protocol.recommender import Train
 from hakg.support.arrays import Ints
 
-FIELDS = {
-    "USER_ID_FIELD": "user",
-    "ITEM_ID_FIELD": "item",
-    "ENTITY_ID_FIELD": "entity",
-    "RELATION_ID_FIELD": "relation_id",
-    "HEAD_ENTITY_ID_FIELD": "head",
-    "TAIL_ENTITY_ID_FIELD": "tail",
-    "LABEL_FIELD": "label",
-    "NEG_PREFIX": "neg_",
-}
-
 
 class DatasetView:
-    """Item i is entity i, and users come first in the joint graph: RecBole numbers nodes as we do."""
+    """Item i is entity i, and users come first in the joint graph: RecBole's order, without its padding."""
 
     def __init__(self, train: Train) -> None:
         self.train = train
