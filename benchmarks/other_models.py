@@ -30,13 +30,13 @@ def recbole(split: Split) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         write_atomic_files(split, Path(scratch))
         for name, stock_name, settings, target in PAIRS:
-            ours, theirs = _alone(_our_times, name, split), _alone(_stock_times, Path(scratch), stock_name, settings)
+            ours, theirs = alone(_our_times, name, split), alone(_stock_times, Path(scratch), stock_name, settings)
             yield Row(f"{_adapter(name).__class__.__name__} epoch", ours[0], "stock RecBole", theirs[0], target)
             if name == "bprmf":
                 yield Row("Sampled evaluation, BPRMF", ours[1], "stock RecBole", theirs[1], 5.0)
 
 
-def _alone(measure: Callable[..., list[float]], *arguments: Any) -> list[float]:
+def alone(measure: Callable[..., list[float]], *arguments: Any) -> list[float]:
     """Each side gets a new process: the heap that RecBole's loaders leave behind slows whatever runs next."""
     process = Process()
     try:
@@ -58,7 +58,7 @@ def prepare_process(threads: int) -> None:
 
 def _our_times(name: str, split: Split) -> list[float]:
     model = _adapter(name)
-    epoch = _epoch_seconds(set_up(model, split))
+    epoch = epoch_seconds(set_up(model, split))
     evaluate(model, split, Scoring(users=1))
     return [epoch, seconds(evaluate, model, split)]
 
@@ -73,7 +73,7 @@ def others(split: Split) -> Iterator[Row]:
     for name in ("fmg", "mcrec", "han", "rkge", "lightgcn", "mostpop", "itemknn", "ease", "ials"):
         model = _adapter(name)
         if hasattr(model, "extra_losses"):
-            work, spent = "epoch", _epoch_seconds(set_up(model, split))
+            work, spent = "epoch", epoch_seconds(set_up(model, split))
             remark = f"set-up {model.log.seconds['setup']:.1f} s; "
         else:
             work, spent, remark = "fit", seconds(fit, model, split), ""
@@ -89,12 +89,12 @@ def _adapter(name: str) -> Any:
     return load_class(f"baselines/{name}.py")()
 
 
-def _epoch_seconds(loop: Loop) -> float:
+def epoch_seconds(loop: Loop, number: int = 1) -> float:
     """A long epoch is extrapolated from its first seconds, which counts its fixed costs more than once."""
     steps, settings = 2, loop.model.settings
     while True:
         loop.model.settings = settings.model_copy(update={"epoch_steps": steps})
-        epoch = loop.epoch(1)
+        epoch = loop.epoch(number)
         spent = sum(epoch.seconds.values())
         if steps > 2 and (epoch.share == 1 or spent > SECONDS / 2):
             return spent / epoch.share

@@ -17,8 +17,9 @@ from recbole.config import Config
 from recbole.data import create_dataset, data_preparation
 from recbole.model.knowledge_aware_recommender import KGAT
 from recbole.trainer import Trainer
-from recbole.utils import KGDataLoaderState, get_model
+from recbole.utils import get_model, get_trainer
 
+from baselines.bridge.mends import old_libraries
 from hakg.protocol.parts import Split
 
 SECONDS = 2.5  # for each pass; a longer one is extrapolated from its steps so far
@@ -60,24 +61,31 @@ class Stock:
             patch.object(sys, "argv", ["recbole"]),
             patch.object(KGAT, "init_graph"),
             patch.dict(os.environ),
+            old_libraries(),
         ):
             self.config = Config(model=model, dataset="data", config_dict=common | settings)
             self.train_data, _, self.test_data = data_preparation(self.config, create_dataset(self.config))
             self.model = get_model(model)(self.config, self.train_data._dataset)
-            self.trainer = Trainer(self.config, self.model)
-
-    def epoch_seconds(self) -> float:
-        if self.config["model"] == "KGAT":
-            start = perf_counter()
+            self.trainer = get_trainer(self.config["MODEL_TYPE"], model)(self.config, self.model)
+        if model == "KGAT":
             with torch.no_grad():
-                self.model.update_attentive_A()
-            attention = perf_counter() - start
-            return (
-                attention
-                + self._pass(KGDataLoaderState.RS)
-                + self._pass(KGDataLoaderState.KG, self.model.calculate_kg_loss)
-            )
-        return self._pass(KGDataLoaderState.RSKG if self.config["model"] == "CKE" else None)
+                self.model.update_attentive_A()  # in place of init_graph
+
+    def epoch_seconds(self, number: int = 0) -> float:
+        """The model's own trainer chooses the passes, and each of them is cut short."""
+        whole_pass, unrun = Trainer._train_epoch, []
+
+        def short_pass(trainer: Trainer, loader: Any, *arguments: Any, **options: Any) -> Any:
+            stamps: list[float] = []
+            loss = whole_pass(trainer, _stamped(loader, stamps), *arguments, **options)
+            steps = np.diff(stamps)[1:]  # the first warms up
+            unrun.append(steps.mean() * len(loader) - (stamps[-1] - stamps[0]))
+            return loss
+
+        start = perf_counter()
+        with patch.object(Trainer, "_train_epoch", short_pass), old_libraries():
+            self.trainer._train_epoch(self.train_data, number)
+        return perf_counter() - start + float(sum(unrun))
 
     def evaluation_seconds(self) -> float:
         start = perf_counter()
@@ -85,17 +93,12 @@ class Stock:
             self.trainer.evaluate(self.test_data, load_best_model=False)
         return perf_counter() - start
 
-    def _pass(self, mode: Any, loss: Any = None) -> float:
-        if mode:
-            self.train_data.set_mode(mode)
-        stamps = []
 
-        def batches() -> Iterator[Any]:
-            for batch in self.train_data:
-                stamps.append(perf_counter())
-                if len(stamps) > 4 and stamps[-1] - stamps[1] > SECONDS:
-                    return
-                yield batch
-
-        self.trainer._train_epoch(batches(), 0, loss_func=loss)
-        return float(np.diff(stamps)[1:].mean() * len(self.train_data))  # the first step warms up
+def _stamped(loader: Any, stamps: list[float]) -> Iterator[Any]:
+    """The loader's first batches. `stamps` gets the time at the start and after each step."""
+    stamps.append(perf_counter())
+    for batch in loader:
+        yield batch
+        stamps.append(perf_counter())
+        if len(stamps) > 4 and stamps[-1] - stamps[1] > SECONDS:
+            return
