@@ -31,24 +31,24 @@ class CFKG(RecBoleRecommender):
     """Ai et al., "Learning Heterogeneous Knowledge Base Embeddings for Explainable Recommendation", Algorithms 2018.
 
     RecBole's class, with an L2 penalty on all weights. Each step takes as many triples as interactions, and not a
-    sample of their union. `loss_function = "transe"` is a distance with a margin, in place of the inner product.
+    sample of their union. The default loss is TransE's margin on distances; "inner_product" is RecBole's default.
     """
 
     name = "cfkg"
     role = "modern"
     model = _Network
     grid = {
-        "learning_rate": Range(5e-4, 2e-2, log=True),
-        "l2": Range(1e-8, 1e-4, log=True),
+        "learning_rate": Range(1e-3, 5e-2, log=True),
+        "l2": Range(1e-7, 1e-4, log=True),
         "loss_function": ["inner_product", "transe"],
     }
 
     class Settings(TrainingSettings):
         embedding_size: int = Field(64, ge=1, le=4096)
-        loss_function: Literal["inner_product", "transe"] = "inner_product"
+        loss_function: Literal["inner_product", "transe"] = "transe"
         margin: float = Field(1.0, gt=0)  # for transe
         batch_size: int = Field(2048, ge=1)
-        learning_rate: float = Field(0.005, gt=0)
-        l2: float = Field(1e-6, ge=0)
+        learning_rate: float = Field(0.01, gt=0)
+        l2: float = Field(1e-5, ge=0)
 
     settings: Settings

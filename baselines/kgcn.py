@@ -25,8 +25,8 @@ class KGCN(RecBoleRecommender):
     role = "modern"
     model = _Network
     grid = {
-        "learning_rate": Range(5e-4, 2e-2, log=True),
-        "l2": Range(1e-8, 1e-4, log=True),
+        "learning_rate": Range(1e-3, 5e-2, log=True),
+        "l2": Range(1e-7, 1e-3, log=True),
         "neighbor_sample_size": [4, 8, 16],
         "n_iter": [1, 2],
     }
@@ -36,8 +36,8 @@ class KGCN(RecBoleRecommender):
         n_iter: int = Field(1, ge=1, le=4)  # hops
         neighbor_sample_size: int = Field(8, ge=1, le=256)
         batch_size: int = Field(2048, ge=1)
-        learning_rate: float = Field(0.005, gt=0)
-        l2: float = Field(1e-6, ge=0)
+        learning_rate: float = Field(0.01, gt=0)
+        l2: float = Field(2e-5, ge=0)
 
     settings: Settings
 

@@ -54,8 +54,8 @@ class KGNNLS(RecBoleRecommender):
     role = "modern"
     model = _Network
     grid = {
-        "learning_rate": Range(5e-4, 2e-2, log=True),
-        "l2": Range(1e-8, 1e-4, log=True),
+        "learning_rate": Range(1e-3, 5e-2, log=True),
+        "l2": Range(1e-7, 1e-3, log=True),
         "ls_weight": Range(0.01, 5.0, log=True),
         "n_iter": [1, 2],
     }
@@ -66,8 +66,8 @@ class KGNNLS(RecBoleRecommender):
         neighbor_sample_size: int = Field(4, ge=1, le=256)
         ls_weight: float = Field(0.5, ge=0)
         batch_size: int = Field(2048, ge=1)
-        learning_rate: float = Field(0.005, gt=0)
-        l2: float = Field(1e-6, ge=0)
+        learning_rate: float = Field(0.01, gt=0)
+        l2: float = Field(2e-5, ge=0)
 
     settings: Settings
 

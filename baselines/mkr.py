@@ -30,15 +30,16 @@ class _Network(mkr.MKR):
 class MKR(RecBoleRecommender):
     """Wang et al., "Multi-Task Feature Learning for Knowledge Graph Enhanced Recommendation", WWW 2019.
 
-    RecBole's class, scored by the inner product. Its graph loss has no corrupted triples, unlike the paper's.
+    RecBole's class, scored by the inner product, with an L2 penalty on all weights. Its graph loss has no corrupted
+    triples, unlike the paper's.
     """
 
     name = "mkr"
     role = "modern"
     model = _Network
     grid = {
-        "learning_rate": Range(5e-4, 2e-2, log=True),
-        "reg_weight": Range(1e-8, 1e-4, log=True),
+        "learning_rate": Range(1e-3, 5e-2, log=True),
+        "l2": Range(1e-8, 1e-4, log=True),
         "kge_interval": [1, 3, 10],
         "low_layers_num": [1, 2],
     }
@@ -48,9 +49,10 @@ class MKR(RecBoleRecommender):
         low_layers_num: int = Field(1, ge=1, le=8)
         high_layers_num: int = Field(1, ge=1, le=8)
         kge_interval: int = Field(3, ge=1)  # epochs from one pass over the triples to the next
-        reg_weight: float = Field(1e-6, ge=0)
+        reg_weight: float = Field(1e-6, ge=0)  # on the vectors that leave the low layers
         dropout_prob: float = Field(0.0, ge=0, lt=1)
         batch_size: int = Field(2048, ge=1)
-        learning_rate: float = Field(0.005, gt=0)
+        learning_rate: float = Field(0.01, gt=0)
+        l2: float = Field(1e-6, ge=0)
 
     settings: Settings

@@ -12,7 +12,7 @@ from benchmarks.stock_recbole import Stock, write_atomic_files
 from hakg.protocol.parts import Split
 from reproduce.adapter_files import load_class
 
-# Our name and RecBole's, then how many epochs of each make one cycle of phases. RecBole counts KTUP's graph pass as one.
+# Our name and RecBole's, then the epochs of each in one cycle of phases. RecBole counts KTUP's graph pass as one.
 CYCLES = [
     ("kgcn", "KGCN", 1, 1),
     ("kgnnls", "KGNNLS", 1, 1),

@@ -25,7 +25,7 @@ class Scorer:
     def __init__(self, network: Any) -> None:
         self.network = copy(network)
         if not signature(network.forward).parameters:  # it propagates over the whole graph
-            self.network.forward = cache(network.forward)
+            self.network.forward = cache(copy(network).forward)
 
     def pairs(self, users: Tensor, items: Tensor) -> Tensor:
         return self._scores(self.network.predict, user=users, item=items).reshape(len(users))
@@ -61,6 +61,10 @@ class _Steady(TorchFunctionMode):
     def before_sigmoids(self, scores: Tensor) -> Tensor:
         """A last sigmoid keeps the order, but rounds the best items into a tie."""
         for logits, squashed in reversed(self.sigmoids):
-            if squashed.data_ptr() == scores.data_ptr() and not squashed._version and squashed.numel() == scores.numel():
+            if (
+                squashed.data_ptr() == scores.data_ptr()
+                and not squashed._version
+                and squashed.numel() == scores.numel()
+            ):
                 scores = logits
         return scores
