@@ -28,6 +28,7 @@ class Profile(Settings):
     settings: dict[str, Values] = {}  # model -> settings
     on: dict[str, dict[str, Values]] = {}  # dataset -> model -> settings
     sweeps: Values = {}  # a smaller budget for sweeps, for models on the shared loop
+    sweeps_of: dict[str, Values] = {}  # model -> the same for it alone; `sweeps` outranks it
     expected_epochs: dict[str, int] = {}  # model -> a guess that only `hakg plan` uses
 
     @field_validator("tuned_on", mode="before")

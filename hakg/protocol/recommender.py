@@ -1,13 +1,13 @@
 """The interface that every model implements, and what it is given to learn from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from time import perf_counter
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
@@ -16,6 +16,7 @@ from hakg.data.dataset import Knowledge
 from hakg.data.graph import Graph, joint_graph
 from hakg.protocol.settings import Range, Settings
 from hakg.support.arrays import Floats, Ints
+from hakg.support.errors import HakgError
 
 ScoreFunction = Callable[[Ints, Ints], Floats]
 Role = Literal["proposed", "baseline", "reference", "modern", "added"]
@@ -26,9 +27,25 @@ def silent(stage: str, done: int, total: int) -> None:
     """The progress callback that shows nothing."""
 
 
+def checked_scores(name: str, scores: object, shape: tuple[int, ...]) -> Floats:
+    """A model's output as floats, or an error that names the model."""
+    try:
+        array = np.asarray(scores, np.float32 if getattr(scores, "dtype", None) == np.float32 else np.float64)
+    except (TypeError, ValueError, RuntimeError) as error:
+        raise HakgError(f"{name} must return its scores as a NumPy array of numbers: {error}") from None
+    if array.shape != shape:
+        raise HakgError(f"{name} returned scores of shape {array.shape}; one number per pair makes {shape}.")
+    if np.isnan(array).any():
+        raise HakgError(f"{name} returned NaN for {np.isnan(array).sum():,} of {array.size:,} pairs.")
+    return array
+
+
 class Validate(Protocol):
-    def __call__(self, score: ScoreFunction, users: int | None = None) -> float:
-        """Validation NDCG@10 of a scoring function, on all users or on a fixed sample of that many."""
+    def __call__(self, score: "ScoreFunction | Recommender", users: int | None = None) -> float:
+        """Validation NDCG@10 of a scoring function, on all users or on a fixed sample of that many.
+
+        A model in place of a function is ranked against the whole catalogue.
+        """
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +65,14 @@ class Train:
     @cached_property
     def graph(self) -> Graph:
         return joint_graph(self.matrix, self.knowledge)
+
+
+class Reason(NamedTuple):
+    """A path from a user to an item, in the numbers of `train.graph`."""
+
+    weight: float  # the higher, the more it adds to the score
+    nodes: Sequence[int]
+    relations: Sequence[int]  # one fewer
 
 
 @dataclass
@@ -97,6 +122,7 @@ class Recommender(ABC):
     Settings: ClassVar[type[Settings]] = Settings
 
     grid: ClassVar[dict[str, list[Any] | Range]] = {}  # setting -> values or a range, for tuning
+    tuned_apart: ClassVar[list[dict[str, Any]]] = []  # changes to the settings after which the rest need tuning anew
     ablations: ClassVar[dict[str, dict[str, Any]]] = {}  # variant's name -> changed settings
     sweeps: ClassVar[dict[str, dict[str, list[Any]]]] = {}  # sweep's name -> one or two settings -> values
 
@@ -117,6 +143,10 @@ class Recommender(ABC):
 
     def embeddings(self) -> tuple[Floats, Floats] | None:
         """One row for each user and one for each item, in the same space."""
+        return None
+
+    def explain(self, user: int, item: int) -> list[Reason] | None:
+        """The paths behind a pair's score, in any order."""
         return None
 
 
