@@ -22,7 +22,7 @@ class _Network(Convolution, knowledge_aware_recommender.KGNNLS):
         """Sorted keys and their labels: the interactions, and about as many random pairs as negatives."""
         users, items = (torch.randint(1, count, liked.shape) for count in (self.n_users, self.n_items))
         keys = torch.cat([liked, users * offset + items]).unique()
-        return keys.to(self.device), torch.isin(keys, liked.to(keys.device)).float().to(self.device)
+        return keys.to(self.device), torch.isin(keys, liked).float().to(self.device)
 
     def label_smoothness_predict(
         self, vectors: Tensor, users: Tensor, entities: list[Tensor], relations: list[Tensor]

@@ -21,7 +21,8 @@ def checkpoint_attributes(network: nn.Module) -> None:
     def load(module: nn.Module, state: dict[str, Tensor], *_: Any) -> None:
         for name, (value, _mark) in first.items():
             if (saved := state.pop(_PREFIX + name, None)) is None:
-                setattr(module, name, value)
+                if _is_plain(getattr(module, name, None)):
+                    setattr(module, name, value)
             elif isinstance(value, np.ndarray):
                 setattr(module, name, saved.numpy().copy())
             else:

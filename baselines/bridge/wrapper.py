@@ -64,13 +64,14 @@ class RecBoleRecommender(TorchRecommender):
         return model_defaults(self.model) | FIELDS | self.settings.model_dump(mode="json")
 
     def fit(self, train: Train) -> None:
-        if self.model.type != ModelType.TRADITIONAL:
-            return super().fit(train)
-        settings = self.settings  # such a model has no gradients, and sees each interaction once
-        self.settings = settings.model_copy(update={"max_epochs": 1, "epoch_steps": None})
-        super().fit(train)
-        self.settings, self.log.converged = settings, True
-        return None
+        settings, traditional = self.settings, self.model.type == ModelType.TRADITIONAL
+        if traditional:  # it has no gradients, and sees each interaction once
+            self.settings = settings.model_copy(update={"max_epochs": 1, "epoch_steps": None})
+        try:
+            super().fit(train)
+        finally:
+            self.settings = settings
+        self.log.converged |= traditional
 
     def build(self, train: Train) -> nn.Module:
         config = Config(self.config() | loop_values(self.settings, train))
