@@ -48,12 +48,17 @@ def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = N
     if not sweeps:
         known = f" named {only!r}. It has: {', '.join(model.sweeps)}" if model.sweeps else ""
         raise NotApplicable(f"{model.name} declares no `sweeps`{known}.")
-    budget, cells = study.profile.sweeps if model.on_shared_loop else {}, []
+    budget, cells = _budget(study, model), []
     for data, (name, axes) in product(study.datasets, sweeps.items()):
         for values in product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
             cells.append(Cell(study.runs(model, data, point, budget), {"sweep": name, **_axis_tags(point)}))
     return cells
+
+
+def _budget(study: Study, model: Adapter) -> dict[str, object]:
+    """One that was sized for a model cuts no other short."""
+    return study.profile.sweeps_of.get(model.name, {}) | (study.profile.sweeps if model.on_shared_loop else {})
 
 
 def _axis_tags(point: dict[str, object]) -> dict[str, object]:
@@ -90,8 +95,8 @@ def _sweep(study: Study, cells: list[Cell]) -> Output:
     own = [f"{cells[0].model.label}, with its other settings held at the profile's.", INTERVALS]
     if any("second_setting" in cell.tags for cell in cells):
         own.append(f"Cells show {metric_label(main)} and the half-width of its interval.")
-    if study.profile.sweeps and cells[0].model.on_shared_loop:
-        own.append(f"Budget: {', '.join(f'{key} = {value}' for key, value in study.profile.sweeps.items())}.")
+    if budget := _budget(study, cells[0].model):
+        own.append(f"Budget: {', '.join(f'{key} = {value}' for key, value in budget.items())}.")
     return Output(pd.DataFrame(rows), caption(study, cells, *own), figure=pd.DataFrame(drawn))
 
 
