@@ -7,8 +7,9 @@ BIN := .venv/bin
 INSTALLED := .venv/installed
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 
-TARGETS := table2-datasets fig4 table-comparison fig5 fig6 fig7 table3-timing table4-ablation table-subgraphs \
-	fig8 fig9 fig10 fig11 fig-sweep fig-scaling table-graph-control fig-curves claims tune all report
+TARGETS := table2-datasets fig4 table-comparison fig5 fig-items fig6 fig7 table3-timing table4-ablation \
+	table-subgraphs fig8 fig9 fig10 fig11 fig-sweep fig-scaling table-graph-control fig-curves fig-explain \
+	table-faithfulness claims tune tune-variants all report
 
 # Values reach the command as they were typed: neither Make nor the shell expands them. In a list, "\ " is a space.
 unexport PROFILE DATASETS MODELS FOCUS SEEDS RESULTS SPLIT RATIO RANKING USERS METRICS SWEEP TRIALS JOBS DEVICE \
@@ -33,9 +34,10 @@ help:
 	@echo 'Figures and tables, written to results/<profile>/:'
 	@echo '  table2-datasets      the datasets'
 	@echo '  fig4                 Hit, NDCG and MRR at N = 1 to 15, for every model'
-	@echo '  table-comparison     the same at N = 10, with gains and tests'
+	@echo '  table-comparison     the same at N = 10, with the improvement and its test'
 	@echo '  fig5, fig6, fig7     by sparsity, by split ratio, and the embeddings'
-	@echo '  table3-timing        training times'
+	@echo '  fig-items            by the popularity of the held-out item'
+	@echo '  table3-timing        parameters and training times'
 	@echo '  table4-ablation      ablations of the focus model'
 	@echo '  table-subgraphs      time to build the subgraphs'
 	@echo '  fig8 fig9 fig10 fig11  HAKG by paths, layers, heads and sizes'
@@ -43,10 +45,13 @@ help:
 	@echo '  fig-scaling          epoch time against data and size'
 	@echo '  table-graph-control  the true graph against a shuffled one and none'
 	@echo '  fig-curves           validation score by epoch'
+	@echo '  fig-explain          the paths behind a few recommendations'
+	@echo '  table-faithfulness   how far a score falls without its top paths'
 	@echo '  claims               a verdict on each claim of the paper'
-	@echo '  all, report          all of these, and one HTML page of them'
+	@echo '  all, report          all of these, and one HTML page of them; with FOCUS=x, those about x'
 	@echo 'Other targets:'
 	@echo '  tune                 choose settings on validation'
+	@echo '  tune-variants        the same for those variants of the focus model that need their own'
 	@echo '  plan TARGET=fig4     the runs that a target needs, and the time left'
 	@echo '  fetch                download the datasets'
 	@echo '  new-baseline NAME=x  write baselines/x.py to start from'
@@ -58,6 +63,7 @@ help:
 	@echo '  SPLIT=temporal RATIO=0.8 CUT=2024-01-31 MIN_RATING=4 CORE=10 REFIT=1 REPEATS=misses'
 	@echo '  RANKING=full USERS=1000 METRICS="recall@20" SWEEP=name TRIALS=16'
 	@echo '  SCHEDULER=tcp://host:8786 AT_HAND=1 RERUN="a b" REUSE=published'
+	@echo 'MODELS also takes the groups paper, references, modern and all. The default is the first two, and yours.'
 
 install: $(INSTALLED)
 

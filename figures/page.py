@@ -1,81 +1,173 @@
-"""A figure as a page of panels: a band for each dataset, one legend, and the notes beneath."""
+"""A figure as pages of panels, one or two columns wide: a band for each dataset, under one legend."""
 
 import io
-import textwrap
+import warnings
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
 
 import matplotlib
+import numpy as np
 import pandas as pd
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.backends.backend_pdf import PdfPages
 from matplotlib.figure import Figure
+from matplotlib.image import imsave
 from matplotlib.lines import Line2D
+from matplotlib.text import Text
 
-from figures import panels, style
+from figures import fonts, latex, panels, style
+from figures.lettering import inches, wrapped
 
-_NOTE_SIZE, _NOTE_WIDTH = 6, 155
+DPI = 200
+_WIDEST_PANEL = 3.33  # inches, as is every length here
 
-
-def render(frame: pd.DataFrame, notes: list[str]) -> dict[str, bytes]:
-    """The PDF and the PNG, by suffix."""
-    with matplotlib.rc_context(style.settings()):
-        figure, files = draw(frame, notes), {}
-        for suffix, metadata in (("pdf", {"CreationDate": None}), ("png", {})):
-            buffer = io.BytesIO()
-            figure.savefig(buffer, format=suffix, dpi=200, metadata=metadata)
-            files[suffix] = buffer.getvalue()
-        return files
+Row = list[pd.DataFrame]  # the panels that stand side by side
 
 
-def draw(frame: pd.DataFrame, notes: list[str]) -> Figure:
-    """One panel for each dataset and `panel`, drawn as its `kind` says.
+class _Legend(NamedTuple):
+    labels: list[str]
+    columns: int
+    height: float
 
-    Every row has dataset, panel, kind, x_label, value, model, label, role, focus and marks.
+
+def render(frame: pd.DataFrame, name: str, title: str, notes: list[str]) -> dict[str, bytes]:
+    """By file name: a PDF and its LaTeX for two columns, the same for one, and a PNG that holds its notes.
+
+    One column has room only for the rows that are `main`, if the frame says which those are.
     """
-    looks = style.looks(frame)
-    grid = _arrange(frame)
-    columns = max(map(len, grid))
-    with_legend = len(looks) > 1 and "clusters" not in set(frame["kind"])
-    labels = [panels.short(look.label) + panels.marks(frame[frame["model"] == model]) for model, look in looks.items()]
-    legend_columns = max(1, min(8, len(labels), int(108 / (4.5 + max(map(len, labels))))))
-    width = style.PAGE_WIDTH if columns > 1 or len(looks) > 3 else style.PAGE_WIDTH * 0.55
-    note = textwrap.fill(" ".join(notes), int(_NOTE_WIDTH * width / style.PAGE_WIDTH))
-    note_height = 0.08 + 0.105 * (note.count("\n") + 1)
-    band = 2.1 if "ranking" not in set(frame["kind"]) else max(2.3, 0.65 + 0.125 * len(looks))
-    height = band * len(grid) + note_height + with_legend * (0.1 + 0.15 * -(-len(labels) // legend_columns))
+    words = frame.select_dtypes(include=["object", "str"]).astype(str).fillna("").to_numpy().ravel()
+    families, files = fonts.families("".join({*words, *notes})), {}
+    narrow = frame[frame["main"]] if "main" in frame else frame
+    with matplotlib.rc_context(style.settings() | {"font.family": families}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")  # refused below, by name
+        for stem, span, rows in ((name, latex.PAGE, frame), (f"{name}-column", latex.COLUMN, narrow)):
+            pages = draw(rows, span.width / latex.POINTS_AN_INCH, latex.room_for_figure(span, title, notes))
+            shown = [*pages, _notes(notes, pages[0].get_figwidth())] if span is latex.PAGE else pages
+            fonts.require([text.get_text() for page in shown for text in page.findobj(Text)], families)
+            files |= {f"{stem}.png": _png(shown)} if span is latex.PAGE else {}
+            files[f"{stem}.pdf"] = _pdf(pages)
+            files[f"{stem}.tex"] = latex.figure(stem, title, notes, span, [p.get_figwidth() for p in pages]).encode()
+    return files
 
-    figure = Figure(figsize=(width, height), layout="constrained")
+
+def draw(frame: pd.DataFrame, width: float, height: float) -> list[Figure]:
+    """One panel for each dataset and `panel`, drawn as its `kind` says, on as many pages of this size as it takes.
+
+    Every row has dataset, dataset_title, panel, kind, x_label, value, model, label, role, focus and marks.
+    """
+    looks, rows = style.looks(frame), _arrange(frame, width)
+    width = min(width, _WIDEST_PANEL * max(map(len, rows)) + 0.15 * max(0, len(looks) - 4))
+    legend = _legend(frame, looks, width)
+    pages: list[list[Row]] = [[]]
+    for row in rows:
+        if pages[-1] and legend.height + sum(map(_height, [*pages[-1], row])) > height:
+            pages.append([])
+        pages[-1].append(row)
+    return [_page(own, looks, legend, width, height) for own in pages]
+
+
+def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, tallest: float) -> Figure:
+    height = min(tallest, legend.height + sum(map(_height, rows)))
+    figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)
-    figure.get_layout_engine().set(rect=(0, note_height / height, 1, 1 - note_height / height))  # type: ignore[union-attr, call-arg]
-    ratios = [0.62 if rows["kind"].iloc[0] == "ranking" else 1 for rows in max(grid, key=len)]
-    cells = figure.add_gridspec(len(grid), columns, width_ratios=ratios)
-    for row, band_rows in enumerate(grid):
-        for column, rows in enumerate(band_rows):
-            axes, first = figure.add_subplot(cells[row, column]), rows.iloc[0]
-            axes.set(xlabel=first["x_label"], ylabel=first.get("y_label", first["panel"]))
-            axes.set_title(_title(first, columns), loc="left")
-            panels.KINDS[first["kind"]](axes, rows, looks)
-            if rows["value"].isna().all():
+    sections = [list(own) for _, own in groupby(rows, lambda row: all(map(_is_ranking, row)))]
+    places = figure.add_gridspec(len(sections), height_ratios=[sum(map(_axes_height, own)) for own in sections])
+    for number, section in enumerate(sections):
+        shares = [0.62 if _is_ranking(panel) else 1 for panel in max(section, key=len)]
+        heights = list(map(_axes_height, section))
+        cells = places[number].subgridspec(len(section), len(shares), width_ratios=shares, height_ratios=heights)
+        for line, column, panel in _numbered(section):
+            axes, first = figure.add_subplot(cells[line, column]), panel.iloc[0]
+            room = width / len(shares) - _kind(panel).margin(panel)
+            axes.set_xlabel(wrapped(first["x_label"], room))
+            axes.set_ylabel(wrapped(first.get("y_label", first["panel"]), heights[line]))
+            axes.set_title(wrapped(first.get("heading", first["dataset_title"]), room, 7.5), loc="left")
+            _kind(panel).draw(axes, panel, looks)
+            if panel["value"].isna().all():
+                axes.set(xticks=[], yticks=[])
+                axes.minorticks_off()
                 axes.text(0.5, 0.5, "not run", transform=axes.transAxes, ha="center", color="#777777")
-    if with_legend:
+    if legend.labels:
         handles = [Line2D([], [], **look.line()) for look in looks.values()]
-        figure.legend(
-            handles, labels, loc="outside upper center", ncols=legend_columns, columnspacing=1.3, handletextpad=0.5
-        )
-    figure.text(0.008, 0.04 / height, note, fontsize=_NOTE_SIZE, color="#333333", va="bottom")
+        spacing = {"columnspacing": 1.0, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
+        figure.legend(handles, legend.labels, loc="outside upper center", ncols=legend.columns, **spacing)
     return figure
 
 
-def _arrange(frame: pd.DataFrame) -> list[list[pd.DataFrame]]:
-    """Rows of panels. Datasets with one panel each stand side by side, and a long band wraps."""
+def _arrange(frame: pd.DataFrame, width: float) -> list[Row]:
+    """Datasets with one panel each stand side by side, and a long band wraps."""
     bands = [[rows for _, rows in own.groupby("panel", sort=False)] for _, own in frame.groupby("dataset", sort=False)]
-    if len(bands[0]) == 1:
-        bands = [[band[0] for band in bands]]
-    most = 4 if {"ranking", "clusters"} & set(frame["kind"]) else 3
-    width = -(-len(bands[0]) // -(-len(bands[0]) // most))
-    return [band[first : first + width] for band in bands for first in range(0, len(band), width)]
+    rankings = []
+    if len(bands) > 1:  # they are tall, and would make every band so
+        rankings = [panel for band in bands for panel in band if _is_ranking(panel)]
+        bands = [[panel for panel in band if not _is_ranking(panel)] for band in bands]
+    if max(map(len, bands)) == 1:
+        bands = [[panel for band in bands for panel in band]]
+    rows = []
+    for band in filter(None, [*bands, rankings]):
+        most = max(1, int(width / np.mean([_kind(each).width(each) + _kind(each).margin(each) for each in band])))
+        count = -(-len(band) // -(-len(band) // most))
+        rows += [band[first : first + count] for first in range(0, len(band), count)]
+    return rows
 
 
-def _title(first: pd.Series, columns: int) -> str:
-    dataset = panels.short(first["dataset"], (12 if first["kind"] == "ranking" else 76 // columns))
-    if first["kind"] == "clusters":
-        return f"{panels.short(first['label'], 18)}{first['marks']}\n{dataset}"
-    return dataset
+def _numbered(rows: list[Row]) -> Iterator[tuple[int, int, pd.DataFrame]]:
+    return ((line, column, panel) for line, row in enumerate(rows) for column, panel in enumerate(row))
+
+
+def _kind(panel: pd.DataFrame) -> panels.Kind:
+    return panels.KINDS[panel["kind"].iloc[0]]
+
+
+def _is_ranking(panel: pd.DataFrame) -> bool:
+    return panel["kind"].iloc[0] == "ranking"
+
+
+def _axes_height(row: Row) -> float:
+    return max(_kind(panel).height(panel) for panel in row)
+
+
+def _height(row: Row) -> float:
+    ticks = max(str(panel.iloc[0].get("tick")).count("\n") for panel in row)
+    return _axes_height(row) + 0.5 + 0.1 * ticks
+
+
+def _legend(frame: pd.DataFrame, looks: panels.Looks, width: float) -> _Legend:
+    """There is none where the panels name their models."""
+    if len(looks) == 1 or not any(panels.KINDS[kind].needs_a_legend for kind in set(frame["kind"])):
+        return _Legend([], 0, 0.0)
+    labels = [wrapped(look.label + panels.marks(frame[frame["model"] == m]), 1.25) for m, look in looks.items()]
+    sizes = np.array([(inches(label) + 0.34, label.count("\n") + 1) for label in labels])
+    for columns in range(len(labels), 0, -1):
+        parts = np.array_split(sizes, columns)
+        if sum(part[:, 0].max() for part in parts) <= width:
+            break
+    return _Legend(labels, columns, 0.1 + 0.13 * max(part[:, 1].sum() for part in parts))
+
+
+def _notes(notes: list[str], width: float) -> Figure:
+    text = wrapped(" ".join(notes), width - 0.2, 6)
+    figure = Figure(figsize=(width, 0.08 + 0.105 * (text.count("\n") + 1)), dpi=DPI)
+    FigureCanvasAgg(figure)
+    figure.text(0.05 / width, 0.5, text, fontsize=6, color="#333333", va="center")
+    return figure
+
+
+def _png(figures: list[Figure]) -> bytes:
+    """One under another."""
+    pictures, buffer = [], io.BytesIO()
+    for figure in figures:
+        figure.canvas.draw()
+        figure.set_layout_engine("none")  # spares the PDF a second layout
+        pictures.append(np.asarray(figure.canvas.buffer_rgba()))  # type: ignore[attr-defined]
+    imsave(buffer, np.concatenate(pictures), format="png", dpi=DPI)
+    return buffer.getvalue()
+
+
+def _pdf(pages: list[Figure]) -> bytes:
+    buffer = io.BytesIO()
+    with PdfPages(buffer, metadata={"CreationDate": None}) as document:
+        for page in pages:
+            document.savefig(page)
+    return buffer.getvalue()

@@ -1,25 +1,37 @@
 """The kinds of panel. Each draws its rows of the frame on one Axes."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-import seaborn as sns
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from figures.lettering import inches, wrapped
 from figures.style import GROUP_COLOURS, GROUP_MARKERS, Look
 
 Looks = dict[str, Look]
+
+_LINE, _LONGEST_LABEL = 0.1, 0.72  # inches
+_SHADES = LinearSegmentedColormap.from_list("", ["#6EA6CD", "#FFFFFF", "#F4975A"])  # light enough for black text
+
+
+class Kind(NamedTuple):
+    """How a panel is drawn, and the inches that it needs for its rows."""
+
+    draw: Callable[[Axes, pd.DataFrame, Looks], None]
+    width: Callable[[pd.DataFrame], float] = lambda rows: 1.65  # the least, of its Axes
+    height: Callable[[pd.DataFrame], float] = lambda rows: 1.55
+    margin: Callable[[pd.DataFrame], float] = lambda rows: 0.55  # for labels at its sides
+    needs_a_legend: bool = False
 
 
 def marks(rows: pd.DataFrame) -> str:
     """The footnote marks that these rows have earned."""
     return "".join(dict.fromkeys("".join(rows["marks"])))
-
-
-def short(label: str, width: int = 26) -> str:
-    return label if len(label) <= width else label[: width - 1] + "…"
 
 
 def curves(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
@@ -42,19 +54,24 @@ def epochs(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
 
 
 def steps(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """Values with intervals at a few labelled places. Several models stand side by side."""
+    """Values with intervals at a few labelled places. Several models stand side by side, and a reference is ringed."""
     places = {tick: place for place, tick in enumerate(dict.fromkeys(rows["tick"]))}
     models = list(dict.fromkeys(rows["model"]))
     spread = min(0.72, 0.1 * (len(models) - 1))
     for shift, model in zip(np.linspace(-spread / 2, spread / 2, len(models)), models, strict=True):
         own, look = rows[rows["model"] == model], looks[model]
         x, line = own["tick"].map(places) + shift, look.line()
-        if len(models) > 4:
+        if len(models) > 4 and not look.focus:
             line |= {"linestyle": "none", "markersize": 0.85 * line["markersize"]}
-        axes.vlines(x, own["low"], own["high"], color=look.colour, linewidth=0.55, alpha=0.75)
+        axes.vlines(x, own["low"], own["high"], color=look.colour, linewidth=0.7)
         axes.plot(x, own["value"], **line)
+    for tick, value in (
+        rows.loc[rows["is_reference"].eq(True), ["tick", "value"]].values if "is_reference" in rows else ()
+    ):
+        axes.axhline(value, color="#555555", linewidth=0.6, linestyle=(0, (3, 2)))
+        axes.plot(places[tick], value, "o", markersize=8, fillstyle="none", color="black", markeredgewidth=0.7)
     labels = [tick + (marks(rows[rows["tick"] == tick]) if len(models) == 1 else "") for tick in places]
-    axes.set_xticks(range(len(places)), labels, fontsize=5.5 if "\n" in labels[0] else 6.5)
+    _label_columns(axes, labels)
     axes.set_xlim(-0.5, len(places) - 0.5)
     axes.grid(False, axis="x")
     if "annotation" in rows:
@@ -64,37 +81,31 @@ def steps(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
 
 
 def ranking(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """Every model on a line of its own, best first, with its interval."""
-    ordered = rows.sort_values("value", ascending=False, kind="stable")
-    for place, (model, value, low, high) in enumerate(ordered[["model", "value", "low", "high"]].to_numpy()):
-        axes.hlines(place, low, high, color=looks[model].colour, linewidth=0.8)
-        axes.plot(value, place, **looks[model].line())
-    labels = [short(label, 14) + mark for label, mark in ordered[["label", "marks"]].to_numpy()]
-    axes.set_yticks(range(len(ordered)), labels)
-    for label, focus in zip(axes.get_yticklabels(), ordered["focus"], strict=True):
-        label.set_fontweight("bold" if focus else "normal")
-    axes.set_ylim(len(ordered) - 0.4, -0.6)
-    axes.xaxis.set_major_locator(MaxNLocator(3))
-    axes.set(xlabel=rows["panel"].iloc[0], ylabel="")
+    """Every model on a line of its own, with its interval. The highest `merit` comes first."""
+    ordered = rows.sort_values("merit", ascending=False, kind="stable")
+    edges = _label_rows(axes, ordered)
+    for place, row in zip((edges[:-1] + edges[1:]) / 2, ordered.to_dict("records"), strict=True):
+        axes.hlines(place, row["low"], row["high"], color=looks[row["model"]].colour, linewidth=0.8)
+        axes.plot(row["value"], place, **looks[row["model"]].line())
+    axes.margins(x=0.1)
+    axes.xaxis.set_major_locator(MaxNLocator(2))
+
+
+def groups(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
+    """A line for each model and a column for each `tick`, with the focus framed."""
+    edges = _label_rows(axes, rows)
+    _cells(axes, rows, "model", edges)
+    for place in np.flatnonzero(rows.drop_duplicates("model")["focus"]):
+        _frame(axes, 0, edges[place], rows["tick"].nunique(), edges[place + 1] - edges[place])
 
 
 def heat(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """A value over two settings, each cell with the half-width of its interval."""
-    margins = (rows["high"] - rows["low"]) / 2
-    texts = [f"{v:.3f}{mark}\n±{m:.3f}" for v, m, mark in zip(rows["value"], margins, rows["marks"], strict=True)]
-    order = {"index": list(dict.fromkeys(rows["y_tick"]))[::-1], "columns": list(dict.fromkeys(rows["tick"]))}
-    values, labels = (
-        rows.assign(text=texts).pivot(index="y_tick", columns="tick", values=column).reindex(**order)
-        for column in ("value", "text")
-    )
-    if values.notna().any(axis=None):
-        size = float(np.clip(axes.bbox.width / axes.figure.dpi * 13 / values.shape[1], 4.5, 7))
-        sns.heatmap(
-            values, annot=labels, fmt="", cmap="cividis", cbar=False, linewidths=0.5, annot_kws={"size": size}, ax=axes
-        )
-    axes.set(xlabel=rows["x_label"].iloc[0], ylabel=rows["y_label"].iloc[0])
-    axes.tick_params(length=0, labelrotation=0)
-    axes.grid(False)
+    """A value over two settings, with the reference framed."""
+    across, up = (list(dict.fromkeys(rows[column])) for column in ("tick", "y_tick"))
+    _cells(axes, rows, "y_tick", np.arange(len(up) + 1))
+    axes.set_yticks(np.arange(len(up)) + 0.5, [wrapped(tick, 0.45, 6.5) for tick in up])
+    for tick, y_tick in rows.loc[rows["is_reference"], ["tick", "y_tick"]].to_numpy():
+        _frame(axes, across.index(tick), up.index(y_tick), 1, 1)
 
 
 def clusters(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
@@ -105,8 +116,7 @@ def clusters(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
             size, edge = (42, 0.8) if is_user else (7, 0)
             look: dict[str, Any] = {"color": GROUP_COLOURS[kind], "marker": GROUP_MARKERS[kind], "edgecolors": "black"}
             axes.scatter(points["x"], points["value"], s=size, linewidths=edge, zorder=3 + is_user, **look)
-    axes.set(xticks=[], yticks=[], ylabel="", xlabel=rows["x_label"].iloc[0])
-    axes.xaxis.label.set_fontsize(6.5)
+    axes.set(xticks=[], yticks=[], ylabel="")
     axes.spines[:].set(visible=True, color="#BBBBBB")
 
 
@@ -127,4 +137,66 @@ def power_law(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     axes.text(0.03, 0.97, rows["annotation"].iloc[0] + marks(rows), transform=axes.transAxes, va="top")
 
 
-KINDS = {panel.__name__: panel for panel in (curves, epochs, steps, ranking, heat, clusters, power_law)}
+def _row_labels(rows: pd.DataFrame) -> list[str]:
+    by_model = rows.groupby("model", sort=False)
+    return [wrapped(own["label"].iloc[0] + marks(own), _LONGEST_LABEL, 6.5) for _, own in by_model]
+
+
+def _rows_height(rows: pd.DataFrame) -> float:
+    return max(0.6, _LINE * sum(label.count("\n") + 1 for label in _row_labels(rows)))
+
+
+def _rows_margin(rows: pd.DataFrame) -> float:
+    return 0.2 + max(inches(label, 6.5) for label in _row_labels(rows))
+
+
+def _label_rows(axes: Axes, rows: pd.DataFrame) -> np.ndarray:
+    """Names the models from the top down, and returns the edges of their lines."""
+    labels = _row_labels(rows)
+    edges = np.cumsum([0, *(label.count("\n") + 1 for label in labels)])
+    axes.set_yticks((edges[:-1] + edges[1:]) / 2, labels, linespacing=1)
+    for label, focus in zip(axes.get_yticklabels(), rows.drop_duplicates("model")["focus"], strict=True):
+        label.set_fontweight("bold" if focus else "normal")
+    axes.set(ylim=(edges[-1], 0), ylabel="")
+    return edges
+
+
+def _label_columns(axes: Axes, labels: list[str], shift: float = 0) -> None:
+    """Long ones are turned, so that neighbours stay apart."""
+    size = 5.5 if any("\n" in label for label in labels) else 6.5
+    turned = max(inches(label, size) for label in labels) * len(labels) > 1.9 and size > 6
+    shown = [wrapped(label, 0.6, size) for label in labels] if turned else labels
+    axes.set_xticks(np.arange(len(labels)) + shift, shown, fontsize=size, rotation=90 * turned)
+
+
+def _cells(axes: Axes, rows: pd.DataFrame, line: str, edges: np.ndarray) -> None:
+    """Each row's `text`, on its `shade` from -1 to 1, in bold if it `is_best`."""
+    lines, ticks = (pd.factorize(rows[column]) for column in (line, "tick"))
+    shades = np.zeros((len(lines[1]), len(ticks[1])))
+    shades[lines[0], ticks[0]] = rows["shade"].fillna(0)
+    columns = np.arange(len(ticks[1]) + 1)
+    axes.pcolormesh(columns, edges, shades, cmap=_SHADES, vmin=-1, vmax=1, edgecolors="white", linewidth=0.4)
+    size = min(5.5, 30 / len(ticks[1]))
+    for y, x, text, is_best in zip(lines[0], ticks[0], rows["text"], rows["is_best"], strict=True):
+        look: dict[str, Any] = {"fontsize": size, "fontweight": "bold" if is_best else "normal", "color": "black"}
+        axes.text(x + 0.5, edges[y : y + 2].mean(), text, ha="center", va="center_baseline", in_layout=False, **look)
+    _label_columns(axes, list(ticks[1]), 0.5)
+    axes.tick_params(length=0)
+    axes.spines[:].set_visible(False)
+    axes.grid(False)
+
+
+def _frame(axes: Axes, x: float, y: float, width: float, tall: float) -> None:
+    axes.add_patch(Rectangle((x, y), width, tall, fill=False, edgecolor="black", linewidth=0.7, clip_on=False))
+
+
+KINDS = {
+    "curves": Kind(curves, lambda rows: 1.0, lambda rows: 1.05, needs_a_legend=True),
+    "epochs": Kind(epochs, needs_a_legend=True),
+    "steps": Kind(steps, height=lambda rows: 1.15, needs_a_legend=True),
+    "ranking": Kind(ranking, lambda rows: 0.5, _rows_height, _rows_margin),
+    "groups": Kind(groups, lambda rows: 0.29 * rows["tick"].nunique(), _rows_height, _rows_margin),
+    "heat": Kind(heat),
+    "clusters": Kind(clusters, lambda rows: 1.45, margin=lambda rows: 0.15),
+    "power_law": Kind(power_law, height=lambda rows: 1.3),
+}

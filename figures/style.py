@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 import pandas as pd
 import seaborn as sns
 
-PAGE_WIDTH = 7.2  # inches: two journal columns
 FOCUS_WIDTH = 1.9
 
-# Paul Tol's muted and vibrant colours, which stay distinct under colour blindness.
+# Paul Tol's muted and vibrant colours, which stay distinct under colour blindness. Only the focus is red and round.
+_FOCUS = ("#CC3311", "o")
 _KNOWN = {
-    "hakg": ("#CC3311", "o"),
+    "hakg": ("#882255", "h"),
     "mostpop": ("#777777", "x"),
     "bprmf": ("#0077BB", "s"),
     "neumf": ("#33BBEE", "v"),
@@ -26,9 +26,22 @@ _KNOWN = {
     "ease": ("#000000", "s"),
     "ials": ("#882255", "^"),
     "lightgcn": ("#997700", "D"),
+    "multvae": ("#6699CC", "<"),
+    "rp3beta": ("#009988", ">"),
+    "walkboost": ("#004488", "p"),
+    "cfkg": ("#999933", "s"),
+    "kgcn": ("#44AA99", "v"),
+    "kgin": ("#332288", "^"),
+    "kgnnls": ("#117733", "<"),
+    "kgrec": ("#AA4499", "D"),
+    "ktup": ("#EE7733", "p"),
+    "lightkg": ("#0077BB", "H"),
+    "mkr": ("#777777", ">"),
+    "ripplenet": ("#663300", "d"),
 }
 _SPARE_COLOURS = ("#000000", "#EE3377", "#009988", "#663300", "#6699CC")
-_SPARE_MARKERS = ("*", "h", "d", "1", "+", "2", "H")
+_SPARE_MARKERS = ("*", "8", "d", "1", "+", "2", "H")
+_STROKES = {"reference": ((0, (3, 1.5)), "none"), "modern": ((0, (1, 1)), "left")}  # by role: the dash and the fill
 GROUP_COLOURS = (
     "#CC6677",
     "#332288",
@@ -52,15 +65,17 @@ class Look(NamedTuple):
     focus: bool
 
     def line(self, **changes: Any) -> dict[str, Any]:
-        """Keywords for Axes.plot. References are dashed and hollow, to set them apart from the paper's baselines."""
-        reference = self.role == "reference"
+        """Keywords for Axes.plot."""
+        dash, fill = _STROKES.get("" if self.focus else self.role, ("-", "full"))
         return {
             "color": self.colour,
             "marker": self.marker,
             "markersize": (4.6 if self.focus else 3.4) * (1.5 if self.marker in "*12+" else 1),
-            "markerfacecolor": "white" if reference else self.colour,
+            "markerfacecolor": "white" if fill == "none" else self.colour,
+            "markerfacecoloralt": "white",
+            "fillstyle": "left" if fill == "left" else "full",
             "markeredgewidth": 0.7,
-            "linestyle": (0, (3, 1.5)) if reference else "-",
+            "linestyle": dash,
             "linewidth": FOCUS_WIDTH if self.focus else 0.75,
             "zorder": 4 if self.focus else 3,
         } | changes
@@ -75,8 +90,9 @@ def looks(frame: pd.DataFrame) -> dict[str, Look]:
             (_SPARE_COLOURS[k % len(_SPARE_COLOURS)], _SPARE_MARKERS[k % len(_SPARE_MARKERS)])
             for k in range(pick, pick + 35)
         ]
-        free = [spare for spare in spares if all(spare[1] != look.marker for look in found.values())]
-        found[model] = Look(label, *_KNOWN.get(model, (free or spares)[0]), role, focus)
+        taken = {look.marker for look in found.values() if look.role not in _STROKES}
+        own = _KNOWN.get(model, next((spare for spare in spares if spare[1] not in taken), spares[0]))
+        found[model] = Look(label, *(_FOCUS if focus else own), role, focus)
     return found
 
 
@@ -85,8 +101,10 @@ def settings() -> dict[Any, Any]:
     return sns.axes_style("ticks") | {
         "font.family": "DejaVu Sans",
         "font.size": 7,
-        "axes.labelsize": 7.5,
-        "axes.titlesize": 8,
+        "axes.labelsize": 7,
+        "axes.labelpad": 2,
+        "axes.titlesize": 7.5,
+        "axes.titlepad": 3,
         "axes.linewidth": 0.6,
         "axes.spines.top": False,
         "axes.spines.right": False,

@@ -1,12 +1,13 @@
 """Every target by name, and the making of them: run what is missing, reduce, write."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from pathlib import Path
 
 from hakg.support.errors import HakgError
 from reproduce import outputs
 from reproduce.experiments import (
+    breakdowns,
     claims,
     comparison,
     datasets,
@@ -27,7 +28,8 @@ TARGETS = {
     "table2-datasets": datasets.TABLE2,
     "fig4": comparison.FIG4,
     "table-comparison": comparison.TABLE,
-    "fig5": comparison.FIG5,
+    "fig5": breakdowns.FIG5,
+    "fig-items": breakdowns.ITEMS,
     "fig6": ratios.FIG6,
     "fig7": embeddings.FIG7,
     "table3-timing": timing.TABLE3,
@@ -45,6 +47,7 @@ TARGETS = {
     "tune-variants": tuning.VARIANTS,
 }
 EVERYTHING = ("all", "report")
+_HAKGS_OWN = {"claims", "table-subgraphs", "fig8", "fig9", "fig10", "fig11"}  # the figures are its fig-sweep
 
 
 @dataclass
@@ -68,9 +71,7 @@ def needed(study: Study, wanted: str, failures: list[str] | None = None) -> dict
 
 
 def _everything(study: Study, failures: list[str] | None) -> dict[str, list[Cell]]:
-    left_out = {"tune", "tune-variants"} | (
-        {"fig-sweep"} if study.lineup.focus_name == "hakg" else set()
-    )  # Figures 8 to 11 are its sweeps
+    left_out = {"tune", "tune-variants"} | ({"fig-sweep"} if study.lineup.focus_name == "hakg" else _HAKGS_OWN)
     found = {}
     for data in study.datasets:
         split_of(data, study.split)  # without this one, nothing can run
@@ -108,13 +109,16 @@ def make(study: Study, wanted: str, at_hand: bool = False) -> Made:
         kept += [name] * (is_empty and outputs.has_numbers(study, name))
         if name in kept or (is_empty and made.failures):
             continue
-        made.outputs[name] = TARGETS[name].reduce(study, filled)
-        made.files[name] = outputs.write(study, name, TARGETS[name].title, made.outputs[name], filled)
+        output = TARGETS[name].reduce(study, filled)
+        made.outputs[name] = replace(output, title=output.title or TARGETS[name].title)
+        try:
+            made.files[name] = outputs.write(study, name, made.outputs[name], filled)
+        except outputs.NotDrawn as error:
+            made.failures.append(str(error))
     if kept:
         made.failures.append(f"There are no runs for {', '.join(kept)}, so what was drawn before is left as it is.")
     elif wanted in EVERYTHING:
         from reproduce.report import write_report
 
-        titles = {name: TARGETS[name].title for name in made.outputs}
-        made.files["report"] = [write_report(study, titles, made.outputs)]
+        made.files["report"] = [write_report(study, {name: made.outputs[name] for name in made.files})]
     return made

@@ -2,10 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
-from reproduce.experiments.cells import DISTURBED, INCOMPLETE, NOT_CONVERGED, STALE, Cell, by_dataset
+from figures.notes import Detail, printed
+from reproduce.adapters import Adapter
+from reproduce.experiments.cells import (
+    DISTURBED,
+    INCOMPLETE,
+    NOT_CONVERGED,
+    RATES,
+    STALE,
+    UNTUNED_MARK,
+    Cell,
+    by_dataset,
+    dataset_title,
+)
+from reproduce.experiments.invocation import tuning_command
 from reproduce.runs import Data, split_facts
 from reproduce.study import Study
 
@@ -22,24 +36,31 @@ _MARKS = {
 def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True, also: Iterable[Cell] = ()) -> list[str]:
     """`also` are further cells that the output rests on, under other conditions."""
     everything = [*cells, *also]
-    notes = [f"Profile {study.profile.name}.", _seeds(cells)]
-    for group in by_dataset(cells).values():
-        words = [protocol(group, ranking), *_coverage(group)]
-        notes.append(f"{dataset_name(group[0].runs[0].data, study)}: {'; '.join(words)}.")
-    notes += own
+    notes = [Detail(f"Profile {study.profile.name}."), *own, _seeds(cells), *_conditions(study, cells, ranking)]
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     marks += _other_settings(cells)
-    notes += [*_shipped(study, everything), *_mixtures(everything)]
-    if cells[0].runs[0].task in ("epoch", "subgraphs"):  # nothing below bears on a rate
+    notes += map(Detail, [*_shipped(study, everything), *_mixtures(everything)])
+    if cells[0].runs[0].task in RATES:  # nothing below bears on one
         return notes + marks
-    if warm := _warm_starts(cells):
-        notes.append(f"Warm start from an SVD: {warm}.")
+    if warm := _warm_starts(study, cells):
+        notes.append(Detail(f"Warm start from an SVD: {warm}."))
     if imported := _labels(cell for cell in cells if not cell.model.file):
         notes.append(f"Scored outside this harness: {imported}.")
     notes += _tuning(study, cells)
     if any(cell.model.name == "hakg" for cell in cells):
         notes.append("HAKG is a reconstruction.")
-    return notes + marks
+    return notes + _untuned(study, cells) + marks
+
+
+def _conditions(study: Study, cells: list[Cell], ranking: bool) -> list[str]:
+    """Datasets under the same protocol share a sentence."""
+    alike, details = defaultdict(list), []
+    for group in by_dataset(cells).values():
+        data, words = group[0].runs[0].data, [*_protocol(group, ranking), *_coverage(group)]
+        alike["; ".join(printed(words))].append(dataset_name(data, study))
+        if rest := "; ".join(each for each in words if isinstance(each, Detail)):
+            details.append(Detail(f"{dataset_title(study, data)}: {rest}."))
+    return [*(f"{', '.join(names)}: {words}." for words, names in alike.items()), *details]
 
 
 def _shipped(study: Study, cells: list[Cell]) -> list[str]:
@@ -73,11 +94,15 @@ def _mixtures(cells: list[Cell]) -> list[str]:
 
 def _other_settings(cells: list[Cell]) -> list[str]:
     words = [
-        f"{cell.model.label} had {', '.join(f'{name} = {cell.settings.get(name)}' for name in names)}"
+        f"{cell.model.label} had {settings_text(cell.model, {name: cell.settings.get(name) for name in names})}"
         for cell in cells
         if cell.stale and (names := cell.runs[0].other_settings(cell.settings))
     ]
-    return [f"Unlike the profile, {'; '.join(dict.fromkeys(words))}."] * bool(words)
+    return [f"Unlike the profile, {'. '.join(dict.fromkeys(words))}."] * bool(words)
+
+
+def settings_text(model: Adapter, settings: dict[str, Any]) -> str:
+    return "; ".join(f"{model.titles.get(name, name)} = {value}" for name, value in settings.items())
 
 
 def _seeds(cells: list[Cell]) -> str:
@@ -95,7 +120,7 @@ def dataset_name(data: Data, study: Study) -> str:
     words = [f"ratings of {filters['min_rating']:g} or more"] if "min_rating" in filters else []
     words += [f"{filters['core']}-core"] if "core" in filters else []
     words += [f"{share * 100:g}% of its users"] * (share < 1)
-    return f"{data.name} ({', '.join(words)})" if words else data.name
+    return dataset_title(study, data) + f" ({', '.join(words)})" * bool(words)
 
 
 def _coverage(cells: list[Cell]) -> list[str]:
@@ -103,17 +128,17 @@ def _coverage(cells: list[Cell]) -> list[str]:
     run, words = cells[0].runs[0], []
     facts, dataset = split_facts(run.data, run.split), run.data.dataset
     if graph_models := _labels(cell for cell in cells if cell.model.uses_graph):
-        linked = f"{np.floor(facts['items_with_links_share'] * 1000) / 10:g}% of items have links"
+        linked = Detail(f"{np.floor(facts['items_with_links_share'] * 1000) / 10:g}% of items have links")
         words.append(
             linked if len(dataset.knowledge.heads) else f"no triples, so {graph_models} ran on interactions alone"
         )
         if dropped := dataset.provenance.set_aside.get("triples between a user and an item"):
-            words.append(f"{dropped:,} triples between users and items dropped")
+            words.append(Detail(f"{dropped:,} triples between users and items dropped"))
     if len({cell.runs[0].split for cell in cells}) == 1 and run.scoring.part == "test":
         cold = [
             f"{count:,} test {kind}" for kind in ("users", "items") if (count := facts[f"test_{kind}_without_training"])
         ]
-        words += [f"{' and '.join(cold)} with no training data"] * bool(cold)
+        words += [Detail(f"{' and '.join(cold)} with no training data")] * bool(cold)
         if facts["repeated"]:
             fate = "counted as misses" if run.scoring.repeats == "misses" else "left out"
             words.append(f"{facts['repeated']:,} test pairs that also train {fate}")
@@ -122,12 +147,16 @@ def _coverage(cells: list[Cell]) -> list[str]:
 
 def protocol(cells: list[Cell], ranking: bool = True) -> str:
     """The split and ranking of one dataset's cells, in words."""
+    return "; ".join(_protocol(cells, ranking))
+
+
+def _protocol(cells: list[Cell], ranking: bool) -> list[str]:
     run = cells[0].runs[0]
     split = split_facts(run.data, run.split)["description"]
     if len({cell.runs[0].split for cell in cells}) > 1:
         split = f"{run.split.method.replace('ratio', 'random')} splits by ratio" + ", refitted" * run.split.refit
     if not ranking:
-        return split
+        return [split]
     ranks = next((record.ranks for cell in cells for record in cell.records if "above" in record.result), None)
     most = run.split.negatives if ranks is None else int(ranks.competitors.max())
     words = [
@@ -140,28 +169,41 @@ def protocol(cells: list[Cell], ranking: bool = True) -> str:
         if not ranks.listwise and (short := len(set(ranks.users[ranks.competitors < most].tolist()))):
             words[1] += f" (fewer for {short:,})"
         if len({cell.runs[0].split for cell in cells}) == 1:
-            sampled = len(ranks.evaluated) == run.scoring.users
-            words.append(f"{'a seeded sample of ' * sampled}{len(ranks.evaluated):,} users")
-    return "; ".join(words + ["scored on validation"] * (run.scoring.part == "validation"))
+            users = f"{len(ranks.evaluated):,} users"
+            words.append(f"a seeded sample of {users}" if len(ranks.evaluated) == run.scoring.users else Detail(users))
+    return words + ["scored on validation"] * (run.scoring.part == "validation")
 
 
-def _warm_starts(cells: list[Cell]) -> str:
+def _warm_starts(study: Study, cells: list[Cell]) -> str:
     warm = [cell for cell in cells if cell.settings.get("warm_start")]
     words = []
     for label in dict.fromkeys(cell.model.label for cell in warm):
         used = {cell.dataset for cell in warm if cell.model.label == label}
-        cold = [dataset for dataset in by_dataset(cells) if dataset not in used]
+        cold = [
+            dataset_title(study, own[0].runs[0].data) for name, own in by_dataset(cells).items() if name not in used
+        ]
         words.append(label + (f" (not on {', '.join(cold)})" if cold else ""))
     return ", ".join(words)
 
 
 def _tuning(study: Study, cells: list[Cell]) -> list[str]:
     found: dict[str, list[Cell]] = {}
-    for cell in (cell for cell in cells if cell.model.defaults and not cell.untuned):
+    for cell in (cell for cell in cells if cell.records and cell.model.defaults and not cell.untuned):
         found.setdefault(study.configuration.standing(cell.runs[0]), []).append(cell)
-    if len(found) == 1:
+    if len(found) == 1 and not any(cell.untuned for cell in cells):
         return [f"Settings were {status}." for status in found if status]
     return [f"Settings {status}: {_labels(group)}." for status, group in found.items() if status]
+
+
+def _untuned(study: Study, cells: list[Cell]) -> list[str]:
+    """The meaning of the mark, and the commands that lift it."""
+    waiting: dict[bool, dict[Adapter, None]] = {False: {}, True: {}}
+    for run in (cell.runs[0] for cell in cells if cell.untuned):
+        changes = {name: run.settings[name] for name in run.varied if name in run.settings}
+        waiting[bool(study.configuration.variant_of(run.model, run.data, run.split, changes))][run.model] = None
+    commands = [tuning_command(study.options, [*waiting[False]], variants=False)] if waiting[False] else []
+    commands += [tuning_command(study.options, [model], variants=True) for model in waiting[True]]
+    return [f"{UNTUNED_MARK}\u00a0Not tuned on this data (to tune: {'; '.join(commands)})."] * bool(commands)
 
 
 def _labels(cells: Iterable[Cell]) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,17 +10,19 @@ import pandas as pd
 
 from figures.tables import Table
 from hakg.protocol.list_metrics import list_metric
-from hakg.protocol.metrics import LIST_METRICS, parse_metric
+from hakg.protocol.metrics import LIST_METRICS, Ranks, parse_metric
 from hakg.support.arrays import Floats
 from hakg.support.errors import HakgError
 from reproduce.adapters import Adapter
 from reproduce.identity.manifests import only_code
 from reproduce.records import Record
-from reproduce.runs import Run, split_of
+from reproduce.runs import Data, Run, split_of
 from reproduce.stale import stale_records
 from reproduce.study import Study
+from reproduce.tuned import UNTUNED
 
-NOT_CONVERGED, STALE, DISTURBED, INCOMPLETE = "†", "‡", "§", "°"
+NOT_CONVERGED, STALE, DISTURBED, INCOMPLETE, UNTUNED_MARK = "†", "‡", "§", "°", "¶"
+RATES = ("epoch", "subgraphs")  # tasks that measure only speed, on which tuning has no bearing
 
 
 class NotApplicable(HakgError):
@@ -36,6 +39,7 @@ class Cell:
     stale: bool = False
     untuned: bool = False
     settled: bool = True  # False while its settings wait for other cells' results
+    pairs: np.ndarray | None = None  # if only some of the held-out pairs count, which
 
     @property
     def model(self) -> Adapter:
@@ -58,9 +62,12 @@ class Cell:
     def marks(self) -> str:
         disturbed = any(record.disturbed for record in self.records)
         incomplete = len(self.records) < len(self.runs)
-        return (
-            NOT_CONVERGED * (not self.converged) + STALE * self.stale + DISTURBED * disturbed + INCOMPLETE * incomplete
-        )
+        earned = {NOT_CONVERGED: not self.converged, STALE: self.stale, DISTURBED: disturbed, INCOMPLETE: incomplete}
+        return "".join(mark for mark, has in (earned | {UNTUNED_MARK: self.untuned}).items() if has)
+
+    @cached_property
+    def ranks(self) -> list[Ranks]:
+        return [record.ranks if self.pairs is None else record.ranks.among(self.pairs) for record in self.records]
 
     def scores(self, metric: str, among: Any = slice(None)) -> Floats:
         """Seeds x users, or x 1 for a metric of all lists together. NaN where the records cannot tell."""
@@ -69,10 +76,8 @@ class Cell:
             return np.full((len(self.records), 1), np.nan)
         if name in LIST_METRICS:
             split = split_of(run.data, run.split)
-            return np.array(
-                [list_metric(metric, np.asarray(record.ranks.lists)[among], split) for record in self.records]
-            )
-        return np.array([record.ranks.per_user(metric)[among] for record in self.records])
+            return np.array([list_metric(metric, np.asarray(ranks.lists)[among], split) for ranks in self.ranks])
+        return np.array([ranks.per_user(metric)[among] for ranks in self.ranks])
 
     @property
     def is_of_this_split(self) -> bool:
@@ -94,6 +99,7 @@ class Cell:
         model = self.model
         return {
             "dataset": self.dataset,
+            "dataset_title": dataset_title(study, self.runs[0].data),
             "model": model.name,
             "label": model.label,
             "role": model.role,
@@ -102,6 +108,7 @@ class Cell:
             "seeds": len(self.records),
             "converged": self.converged if self.records else None,
             "stale": self.stale,
+            "untuned": self.untuned,
             "shipped": any(record.shipped for record in self.records),
             "marks": self.marks,
         }
@@ -113,6 +120,7 @@ class Output:
     notes: list[str]
     table: Table | None = None  # printed, and written as Markdown and LaTeX unless there is a figure
     figure: pd.DataFrame | None = None  # for figures.page
+    title: str = ""  # where the target's own would not name what was asked for
 
 
 class Target(NamedTuple):
@@ -122,6 +130,12 @@ class Target(NamedTuple):
 
 
 def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:
+    cell, run = _found(study, cell, allow_stale), cell.runs[0]
+    could_be_tuned = bool(cell.records and cell.model.grid) and run.task not in ("trial", *RATES)
+    return replace(cell, untuned=could_be_tuned and study.configuration.standing(run) == UNTUNED)
+
+
+def _found(study: Study, cell: Cell, allow_stale: bool) -> Cell:
     """Current records if there are any. Otherwise, on request, stale ones that share their data, settings and code."""
     current = [record for run in cell.runs if (record := study.store.get(run))]
     may_be_stale = allow_stale or not cell.model.file  # imported scores cannot be run again
@@ -138,6 +152,13 @@ def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:
 def _version(record: Record) -> list[Any]:
     code = only_code(record.inputs) if record.inputs else record.training.get("sources")
     return [record.training["data"], record.training.get("parts"), record.training["settings"], code]
+
+
+def dataset_title(study: Study, data: Data) -> str:
+    """Two datasets of one title go by their names."""
+    return (
+        data.name if any(each.title == data.title and each.name != data.name for each in study.datasets) else data.title
+    )
 
 
 def by_dataset(cells: list[Cell]) -> dict[str, list[Cell]]:

@@ -1,16 +1,18 @@
-"""Every model on every dataset: Figures 4 and 5, their table, and the learning curves. They share their runs."""
+"""Every model on every dataset: Figure 4, its table, and the learning curves. They share their runs."""
+
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from hakg.protocol.metrics import METRICS, parse_metric
-from hakg.protocol.statistics import sparsity_groups
+from figures.notes import Detail
+from hakg.protocol.metrics import LABELS, parse_metric
 from reproduce.experiments.captions import INTERVALS, caption
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
-from reproduce.experiments.summaries import compared, comparison_note, metric_label, metric_rows, metric_table
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.paper_tables import comparison_table
+from reproduce.experiments.summaries import compared, direction_notes, merits, metric_label, metric_rows, star_note
+from reproduce.options import CUTOFFS
 from reproduce.study import Study
-
-CUTOFFS = 15
 
 
 def every_model(study: Study) -> list[Cell]:
@@ -27,51 +29,39 @@ def _by_cutoff(study: Study, cells: list[Cell]) -> Output:
     data = rows.assign(metric=names)
     data.insert(list(data).index("value"), "n", depths)
 
-    ranked = study.main_metric
-    curves = data.assign(kind="curves", panel=data["metric"].map(METRICS) + "@N", x=data["n"], x_label="N")
-    ranking = rows[rows["metric"] == ranked].assign(kind="ranking", panel=metric_label(ranked), x_label="")
-    table = metric_table(rows[rows["metric"].isin(study.metrics)], {"label": "Model"})
-    own = [INTERVALS] + ["Dashed, hollow: references that are not in the paper."] * ("reference" in set(rows["role"]))
-    return Output(data, caption(study, cells, *own), table, pd.concat([curves, ranking]))
+    main = study.main_metric
+    curves = rows.assign(kind="curves", panel=data["metric"].map(LABELS) + "@N", x=data["n"], x_label="N")
+    ranked = rows[rows["metric"] == main]
+    ranking = ranked.assign(kind="ranking", panel="ranking", x_label=metric_label(main), merit=merits(ranked))
+    figure = pd.concat([curves.assign(main=data["metric"] == parse_metric(main)[0]), ranking.assign(main=True)])
+    notes = caption(study, cells, INTERVALS, *_stroke_notes(rows), *direction_notes(study.metrics))
+    table = comparison_table(rows[rows["metric"].isin(study.metrics)])
+    return Output(data, notes, table, figure, f"The comparison at cut-offs N = 1 to {longest}")
+
+
+def _stroke_notes(rows: pd.DataFrame) -> list[str]:
+    strokes = {"reference": "Dashed and hollow: strong references.", "modern": "Dotted: further graph models."}
+    return [note for role, note in strokes.items() if role in set(rows.loc[~rows["focus"], "role"])]
+
+
+def against_focus(
+    study: Study, cells: list[Cell], metrics: list[str] | None = None, among: Any = slice(None)
+) -> pd.DataFrame:
+    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.lineup.focus_name}
+    return compared(study, cells, lambda cell: focus.get(cell.dataset), metrics, among)
 
 
 def _table(study: Study, cells: list[Cell]) -> Output:
-    focus = {cell.dataset: cell for cell in cells if cell.model.name == study.lineup.focus_name}
-    frame = compared(study, cells, lambda cell: focus.get(cell.dataset))
-    return Output(
-        frame,
-        caption(study, cells, comparison_note(study.lineup.focus.label if focus else "")),
-        metric_table(frame, {"label": "Model"}),
-    )
+    frame = against_focus(study, cells)
+    notes = ["Bold is the best, and the second is underlined.", *direction_notes(study.metrics)]
+    if frame["gain"].notna().any():
+        notes += [f"Improvement is {study.lineup.focus.label}'s over the best other model.", star_note("They differ")]
+    notes.append(Detail("The CSV has every interval, and the gain and test against each model."))
+    return Output(frame, caption(study, cells, *notes), comparison_table(frame))
 
 
 def train_counts(cell: Cell) -> np.ndarray:
     return np.array(cell.records[0].result["train_counts"])
-
-
-def _by_sparsity(study: Study, cells: list[Cell]) -> Output:
-    rows = []
-    for group_cells in by_dataset(cells).values():
-        first = min(group_cells, key=lambda cell: (not cell.records, cell.stale))
-        if not first.records:
-            rows += [row | {"tick": ""} for cell in group_cells for row in metric_rows(study, cell, study.metrics)]
-            continue
-        counts = train_counts(first)
-        groups = sparsity_groups(counts)
-        for group in np.unique(groups):
-            own = counts[groups == group]
-            density = own.sum() / (len(own) * first.records[0].result["items"])
-            about = {"group": group + 1, "fewest": own.min(), "most": own.max(), "density": density}
-            about["tick"] = f"Q{group + 1}\n{own.min()}–{own.max()}\n{density * 100:.2g}%\n{len(own):,}"
-            for cell in group_cells:
-                comparable = cell if cell.shares_users_with(first) else Cell(cell.runs)
-                rows += [row | about for row in metric_rows(study, comparable, study.metrics, groups == group)]
-    frame = pd.DataFrame(rows)
-    figure = frame.assign(
-        kind="steps", panel=frame["metric"].map(metric_label), x_label="Group, interactions, density, users"
-    )
-    note = "Users are cut into four groups with equal totals of training interactions."
-    return Output(frame.drop(columns="tick"), caption(study, cells, note, INTERVALS), figure=figure)
 
 
 def _learners(study: Study) -> list[Cell]:
@@ -89,10 +79,9 @@ def _learning_curves(study: Study, cells: list[Cell]) -> Output:
     frame = pd.DataFrame(rows)
     figure = frame.assign(kind="epochs", panel="Validation NDCG@10", x=frame["epoch"], x_label="Epoch")
     note = "A marker is at the epoch that was kept. Where steps are capped, an epoch sees part of the data."
-    return Output(frame, caption(study, cells, note, ranking=False), figure=figure)
+    return Output(frame, caption(study, cells, note, *_stroke_notes(frame), ranking=False), figure=figure)
 
 
-FIG4 = Target("Hit, NDCG and MRR at N = 1 to 15", every_model, _by_cutoff)
-TABLE = Target("The comparison at one cut-off, with gains and tests", every_model, _table)
-FIG5 = Target("The comparison in four groups of users, from sparse to dense", every_model, _by_sparsity)
+FIG4 = Target("The comparison at each cut-off", every_model, _by_cutoff)
+TABLE = Target("Overall comparison", every_model, _table)
 CURVES = Target("Validation score by epoch", _learners, _learning_curves)

@@ -4,10 +4,11 @@ from typing import Any
 
 import pandas as pd
 
+from figures.notes import Detail
 from figures.tables import Table
 from hakg.data.card import data_card
 from reproduce.experiments.captions import dataset_name
-from reproduce.experiments.cells import Cell, Output, Target
+from reproduce.experiments.cells import Cell, Output, Target, dataset_title
 from reproduce.runs import split_of
 from reproduce.study import Study
 
@@ -44,10 +45,11 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         for card in cards(study)
     ]
     lines = [
-        [row["dataset"], *(text for _, text in card_lines({name: row[name] for name in _COLUMNS}))] for row in rows
+        [dataset_title(study, data), *(text for _, text in card_lines({name: row[name] for name in _COLUMNS}))]
+        for data, row in zip(study.datasets, rows, strict=True)
     ]
     notes = [
-        f"Profile {study.profile.name}.",
+        Detail(f"Profile {study.profile.name}."),
         "Entity types include users and items, and relations include the interaction. Triples count one direction.",
         *(f"{dataset_name(data, study)}: {row['split']}." for data, row in zip(study.datasets, rows, strict=True)),
     ]

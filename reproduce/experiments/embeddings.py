@@ -8,6 +8,7 @@ from hakg.protocol.statistics import mean_interval
 from hakg.support.arrays import Floats
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.summaries import number
 from reproduce.study import Study
 
 
@@ -46,10 +47,11 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             rows.append(about | point | {"x": x, "y": y})
     frame = pd.DataFrame(rows)
     scores = [
-        f"Silhouette {v:.2f} ({low:.2f} to {high:.2f})" if v == v else ""
-        for v, low, high in frame[["silhouette", "low", "high"]].to_numpy()
+        f"Silhouette {number(value, '{:.2f}')} ± {high - value:.2f}" if value == value else ""
+        for value, high in frame[["silhouette", "high"]].to_numpy()
     ]
-    figure = frame.assign(kind="clusters", panel=frame["model"], value=frame["y"], x_label=scores)
+    headings = frame["label"] + frame["marks"] + ", " + frame["dataset_title"]
+    figure = frame.assign(kind="clusters", panel=frame["model"], heading=headings, value=frame["y"], x_label=scores)
     note = (
         "t-SNE, under the first seed, of ten seeded-random users (outlined) and up to 40 training items each that "
         "none of the other nine has. "

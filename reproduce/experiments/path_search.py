@@ -8,7 +8,7 @@ from hakg.protocol.settings import Scoring
 from hakg.protocol.statistics import UNKNOWN, Estimate, mean_interval
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import caption
-from reproduce.experiments.cells import Cell, Output, Target
+from reproduce.experiments.cells import Cell, Output, Target, dataset_title
 from reproduce.experiments.summaries import GAP
 from reproduce.experiments.timing import machine_note, on_one_machine
 from reproduce.study import Study
@@ -39,7 +39,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         result = cell.records[0].result if cell.records else {}
         counts = {"pairs": result.get("pairs"), "pairs_short": result.get("short")}
         line = [
-            cell.dataset + cell.marks,
+            dataset_title(study, cell.runs[0].data) + cell.marks,
             *([f"{counts['pairs']:,}", f"{result['short'] / result['pairs']:.2%}"] if result else [GAP] * 2),
         ]
         for method in METHODS:

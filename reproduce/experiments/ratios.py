@@ -3,7 +3,8 @@
 from hakg.protocol.settings import BY_SHARE
 from reproduce.experiments.captions import INTERVALS, caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
-from reproduce.experiments.summaries import compared, metric_label, metric_table, percent
+from reproduce.experiments.paper_tables import scores, side_by_side
+from reproduce.experiments.summaries import compared, direction_notes, metric_label, percent
 from reproduce.study import Study
 
 RATIOS = (0.8, 0.85, 0.9, 0.95)
@@ -39,11 +40,14 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         panel=frame["metric"].map(metric_label),
         tick=frame["ratio"].map("{:.0%}".format),
         x_label="Share for training, ρ",
+        main=frame["metric"] == study.main_metric,
         annotation=smallest["gain"].map(percent),
     )
-    note = f"Above each ratio: {study.lineup.focus.label}'s gain over the best other model. A tenth of ρ validates."
-    table = metric_table(figure, {"tick": "ρ", "label": "Model"}, best_within="tick")
-    return Output(frame, caption(study, cells, note, INTERVALS), table, figure)
+    notes = ["A tenth of ρ validates.", INTERVALS, *direction_notes(study.metrics)]
+    if len(smallest):
+        notes.insert(0, f"Above each ratio: {study.lineup.focus.label}'s gain over the best other model.")
+    table = side_by_side(scores(figure).assign(section=figure["tick"]), {"tick": "ρ", "label": "Model"}, "tick")
+    return Output(frame, caption(study, cells, *notes), table, figure)
 
 
 FIG6 = Target("The comparison under splits by ratio", _cells, _reduce)

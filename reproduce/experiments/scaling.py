@@ -72,7 +72,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     figure = frame.assign(
         kind="power_law",
         panel=frame["against"],
-        x_label=frame["against"].replace("interactions", "Training interactions"),
+        x_label=frame["against"].map(cells[0].model.titles | {"interactions": "Training interactions"}),
         y_label="Seconds an epoch",
         annotation=[
             "Exponent {:.2f} ({:.2f} to {:.2f})".format(*each) if np.isfinite(each[0]) else "" for each in slopes

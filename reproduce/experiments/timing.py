@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from figures.tables import Table
+from figures.notes import Detail
 from hakg.protocol.statistics import UNKNOWN, mean_interval
 from hakg.support.arrays import Floats
 from reproduce.execution.display import duration
 from reproduce.experiments.captions import PLUS_MINUS, caption
 from reproduce.experiments.cells import DISTURBED, Cell, NotApplicable, Output, Target
+from reproduce.experiments.paper_tables import by_role, side_by_side
 from reproduce.experiments.summaries import GAP, number
 from reproduce.records import Record
 from reproduce.study import Study
@@ -51,6 +52,7 @@ def _cells(study: Study) -> list[Cell]:
 def times(record: Record) -> dict[str, float]:
     log = record.log
     own = {
+        "parameters": record.result.get("parameters"),
         "scoring_seconds": record.seconds["task"],
         "peak_memory_gb": record.result["peak_memory"] / 1e9,
         "peak_gpu_memory_gb": record.result["peak_gpu_memory"] / 1e9,
@@ -70,6 +72,7 @@ def times(record: Record) -> dict[str, float]:
 
 
 _COLUMNS = {
+    "parameters": "Parameters",
     "setup_seconds": "Set-up",
     "epoch_seconds": "Epoch",
     "sampling_seconds": "of it sampling",
@@ -80,7 +83,9 @@ _COLUMNS = {
     "peak_memory_gb": "Memory (GB)",
     "peak_gpu_memory_gb": "GPU (GB)",
 }
+_CONTESTED = ("epoch_seconds", "to_best_seconds")
 _LAYOUTS = {
+    "parameters": "{:,.0f}",
     "pairs_per_second": "{:,.0f}",
     "best_epoch": "{:.3g}",
     "peak_memory_gb": "{:.2f}",
@@ -98,21 +103,25 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         rows.append(cell.columns(study) | by_seed.mean().to_dict() | noise | {"machine": cell.runs[0].machine})
     frame = pd.DataFrame(rows)
     shown = [name for name in _COLUMNS if name != "peak_gpu_memory_gb" or frame[name].max() > 0]
-    table = Table(["Dataset", "Model", *(_COLUMNS[name] for name in shown)], text_columns=2)
-    comparable = frame[~frame["marks"].str.contains(DISTURBED)]
-    for name in ("epoch_seconds", "to_best_seconds"):
-        fastest = comparable.dropna(subset=name).groupby("dataset")[name].idxmin()
-        table.bold.update((row, 2 + shown.index(name)) for row in fastest)
-    for row in rows:
-        if table.rows and table.rows[-1][0] != row["dataset"]:
-            table.rules.add(len(table.rows))
-        table.rows.append([row["dataset"], row["label"] + row["marks"], *(_text(row, name) for name in shown)])
     own = [
         machine_note(cells),
-        "Bold is the fastest. Set-up includes pre-training. "
-        "An epoch includes negatives, paths and any pass over triples. "
-        "The time to the best epoch includes set-up and leaves out validation. Scoring is of the test candidates.",
+        "Bold is the fastest, and the second is underlined. An epoch includes negatives, paths and any pass over "
+        "triples. The time to the best epoch includes set-up and pre-training, and leaves out validation.",
+        Detail("Scoring is of the test candidates."),
     ]
+    if frame["dataset"].nunique() > 1:
+        shown = ["parameters", *_CONTESTED]
+        own[-1] = Detail("The CSV also has set-up, sampling, scoring and memory.")
+    comparable = ~frame["marks"].str.contains(DISTURBED)
+    entries = pd.concat(
+        frame.assign(
+            heading=_COLUMNS[name],
+            text=[_text(row, name) for row in rows],
+            merit=-frame[name].where(comparable & (name in _CONTESTED)),
+        )
+        for name in shown
+    )
+    table = side_by_side(by_role(entries.reset_index(drop=True)), {"label": "Model"})
     if frame["to_best_margin"].notna().any():
         own.append(PLUS_MINUS)
     if (frame["epoch_share"] < 1).any():
@@ -128,4 +137,4 @@ def _text(row: dict[str, float], name: str) -> str:
     return "≈ " * extrapolated + duration(row[name]) + margin
 
 
-TABLE3 = Target("Training time", _cells, _reduce)
+TABLE3 = Target("Model size and training time", _cells, _reduce)

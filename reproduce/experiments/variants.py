@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import partial
 from itertools import product
 
-import pandas as pd
-
 from reproduce.adapters import Adapter
-from reproduce.experiments.captions import INTERVALS, caption
+from reproduce.experiments.captions import caption, settings_text
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
-from reproduce.experiments.summaries import compared, comparison_note, metric_label, metric_rows, metric_table
+from reproduce.experiments.paper_tables import variants_table
+from reproduce.experiments.summaries import compared, direction_notes, star_note
+from reproduce.experiments.sweeps import budget, reduce_sweeps
 from reproduce.runs import GraphKind
 from reproduce.study import Study
 
@@ -25,21 +25,35 @@ def ablation_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
         for name, changes in model.ablations.items():
             runs = study.runs(model, data, changes)
             if runs[0].key != full.runs[0].key:
-                cells.append(Cell(runs, {"variant": model.label + ("" if name.startswith("-") else " ") + name}))
+                cells.append(Cell(runs, {"variant": _variant_label(model, name)}))
     return cells
 
 
 def _ablation(study: Study, cells: list[Cell]) -> Output:
     full = {cell.dataset: cell for cell in reversed(cells)}
     frame = compared(study, cells, lambda cell: full[cell.dataset])
-    shown = set(frame["variant"])
+    model, shown = cells[0].model, set(frame["variant"])
     meanings = [
-        f"{name}: {', '.join(f'{key} = {value}' for key, value in changes.items())}"
-        for name, changes in study.lineup.focus.ablations.items()
-        if any(variant.endswith(name) for variant in shown)
+        f"{name} ({settings_text(model, changes)})"
+        for name, changes in model.ablations.items()
+        if _variant_label(model, name) in shown
     ]
-    notes = caption(study, cells, f"Variants: {'; '.join(meanings)}.", comparison_note("the full model"))
-    return Output(frame, notes, metric_table(frame, {"variant": "Variant"}))
+    own = [f"Variants: {', '.join(meanings)}."] * bool(meanings) + _difference_notes(study, "the full model")
+    table = variants_table(frame, {"variant": "Variant"}, study.main_metric)
+    return Output(frame, caption(study, cells, *own), table, title=f"Ablations of {model.label}")
+
+
+def _variant_label(model: Adapter, name: str) -> str:
+    return model.label + ("" if name.startswith("-") else " ") + name
+
+
+def _difference_notes(study: Study, reference: str) -> list[str]:
+    return [
+        "Bold is the best, and the second is underlined.",
+        *direction_notes(study.metrics),
+        f"Δ is the difference from {reference}, ± the half-width of its 95% interval, paired by user.",
+        star_note(f"Differs from {reference}"),
+    ]
 
 
 def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = None) -> list[Cell]:
@@ -48,17 +62,14 @@ def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = N
     if not sweeps:
         known = f" named {only!r}. It has: {', '.join(model.sweeps)}" if model.sweeps else ""
         raise NotApplicable(f"{model.name} declares no `sweeps`{known}.")
-    budget, cells = _budget(study, model), []
+    cells = []
     for data, (name, axes) in product(study.datasets, sweeps.items()):
         for values in product(*axes.values()):
             point = dict(zip(axes, values, strict=True))
-            cells.append(Cell(study.runs(model, data, point, budget), {"sweep": name, **_axis_tags(point)}))
+            cells.append(
+                Cell(study.runs(model, data, point, budget(study, model)), {"sweep": name, **_axis_tags(point)})
+            )
     return cells
-
-
-def _budget(study: Study, model: Adapter) -> dict[str, object]:
-    """One that was sized for a model cuts no other short."""
-    return study.profile.sweeps_of.get(model.name, {}) | (study.profile.sweeps if model.on_shared_loop else {})
 
 
 def _axis_tags(point: dict[str, object]) -> dict[str, object]:
@@ -70,43 +81,13 @@ def _axis_tags(point: dict[str, object]) -> dict[str, object]:
     }
 
 
-def _sweep(study: Study, cells: list[Cell]) -> Output:
-    rows, drawn = [], []
-    alone = len({cell.tags["sweep"] for cell in cells}) == 1
-    main = study.main_metric
-    for cell in cells:
-        tags, flat = cell.tags, "second_setting" not in cell.tags
-        for row in metric_rows(study, cell, study.metrics):
-            rows.append(row)
-            if row["metric"] == main or (alone and flat):
-                look = {
-                    "panel": f"{tags['sweep']} {row['metric']}",
-                    "x_label": tags["setting"],
-                    "tick": str(tags["at"]),
-                }
-                if flat:
-                    drawn.append(row | look | {"kind": "steps", "y_label": metric_label(row["metric"])})
-                else:
-                    drawn.append(
-                        row
-                        | look
-                        | {"kind": "heat", "y_label": tags["second_setting"], "y_tick": str(tags["second_at"])}
-                    )
-    own = [f"{cells[0].model.label}, with its other settings held at the profile's.", INTERVALS]
-    if any("second_setting" in cell.tags for cell in cells):
-        own.append(f"Cells show {metric_label(main)} and the half-width of its interval.")
-    if budget := _budget(study, cells[0].model):
-        own.append(f"Budget: {', '.join(f'{key} = {value}' for key, value in budget.items())}.")
-    return Output(pd.DataFrame(rows), caption(study, cells, *own), figure=pd.DataFrame(drawn))
-
-
 def _paper_sweep(name: str, study: Study) -> list[Cell]:
     return sweep_cells(study, study.lineup.model("hakg"), name)
 
 
 def _control_cells(study: Study) -> list[Cell]:
-    models = [model for model in study.lineup.models if model.uses_graph]
-    if not models:
+    wanted = study.lineup.models if study.lineup.focus_name == "hakg" else study.lineup.among()
+    if not (models := [model for model in wanted if model.uses_graph]):
         raise NotApplicable("None of these models declares uses_graph = True.")
     return [
         Cell(study.runs(model, replace(data, graph=kind)), {"graph": words})
@@ -118,14 +99,14 @@ def _control(study: Study, cells: list[Cell]) -> Output:
     true = {(cell.dataset, cell.model.name): cell for cell in reversed(cells)}
     frame = compared(study, cells, lambda cell: true[cell.dataset, cell.model.name])
     note = "The shuffle keeps every node's degree in each relation. Interactions are the same in all three."
-    table = metric_table(frame, {"label": "Model", "graph": "Graph"}, best_within="label")
-    return Output(frame, caption(study, cells, note, comparison_note("the true graph")), table)
+    table = variants_table(frame, {"label": "Model", "graph": "Graph"}, study.main_metric, contests="model")
+    return Output(frame, caption(study, cells, note, *_difference_notes(study, "the true graph")), table)
 
 
 ABLATION = Target("Ablations of the focus model", ablation_cells, _ablation)
-SWEEP = Target("The focus model's declared sweeps", sweep_cells, _sweep)
-FIG8 = Target("HAKG by the number of paths, K", partial(_paper_sweep, "paths"), _sweep)
-FIG9 = Target("HAKG by the number of layers, L", partial(_paper_sweep, "layers"), _sweep)
-FIG10 = Target("HAKG by the number of attention heads, m", partial(_paper_sweep, "heads"), _sweep)
-FIG11 = Target("HAKG by the sizes of entity and type embeddings", partial(_paper_sweep, "sizes"), _sweep)
-CONTROL = Target("Each graph model with the true graph, a shuffled one and none", _control_cells, _control)
+SWEEP = Target("The focus model's declared sweeps", sweep_cells, reduce_sweeps)
+FIG8 = Target("HAKG by the number of paths, K", partial(_paper_sweep, "paths"), reduce_sweeps)
+FIG9 = Target("HAKG by the number of layers, L", partial(_paper_sweep, "layers"), reduce_sweeps)
+FIG10 = Target("HAKG by the number of attention heads, m", partial(_paper_sweep, "heads"), reduce_sweeps)
+FIG11 = Target("HAKG by the sizes of entity and type embeddings", partial(_paper_sweep, "sizes"), reduce_sweeps)
+CONTROL = Target("The true graph against a shuffled one and none", _control_cells, _control)
