@@ -45,7 +45,7 @@ def require(texts: list[str], names: list[str]) -> None:
 def _lacking(text: str, names: list[str]) -> set[str]:
     if text.isascii():
         return set()
-    fonts = [font_manager.get_font(font_manager.findfont(font_manager.FontProperties([name]))) for name in names]
+    fonts = [font_manager.get_font(font_manager.findfont(font_manager.FontProperties(family=[name]))) for name in names]
     return {each for each in set(text) if each.isprintable() and not any(f.get_char_index(ord(each)) for f in fonts)}
 
 

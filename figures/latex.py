@@ -24,18 +24,19 @@ _MATH = {
     **{"←": "leftarrow", "▲": "bigtriangleup"},
 }
 _RAISED = {"†": "dagger", "‡": "ddagger", "§": "mathsection", "¶": "mathparagraph", "°": "circ"}
+# Symbols come from the maths fonts. Without cm-super the text ones are bitmaps, on which microtype fails.
 _ESCAPED = {
-    **{character: "\\" + character for character in "&%$#_{}"},
+    **{character: "\\" + character for character in "&%#_{}"},
     **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}", "]": "{]}"},
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "*": "{*}", '"': r'\texttt{"}'},
-    **{"`": r"\textasciigrave{}", "–": "--", "−": "$-$", "\u00a0": "~", "\u200b": r"\allowbreak{}"},
+    **{"$": r"$\$$", "`": r"\`{}", "–": "--", "−": "$-$", "\u00a0": "~", "\u200b": r"\allowbreak{}"},
     **{character: rf"${{\{name}}}$" for character, name in _MATH.items()},
     **{character: rf"$^{{\{name}}}$" for character, name in _RAISED.items()},
 }
 # In ems, for Computer Modern at 7 points. Other text faces and sizes are narrower.
 _EMS = {" \u00a0.,:;'!|ijl()[]": 0.39, "frstI-": 0.47, "0123456789–*†‡§¶°/acegoz": 0.57, "mMW%—": 1.04, "w+−±≈×@": 0.89}
 _EM = {character: width for characters, width in _EMS.items() for character in characters} | {"\u200b": 0.0}
-_LONGEST_WORD = 14
+_LONGEST_WORD = 18
 
 
 def escape(text: str) -> str:
@@ -47,7 +48,7 @@ def breakable(text: str) -> str:
     """On one line, with places to break inside a word that a column might not hold."""
 
     def loosened(word: re.Match[str]) -> str:
-        return "\u200b".join(re.findall(r"[^/_=-]{1,10}[/_=-]?|.", word[0]))
+        return "\u200b".join(re.findall(r"[^/_=-]{1,14}[/_=-]?|.", word[0]))
 
     line = re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", " ", unicodedata.normalize("NFC", text))
     return re.sub(rf"[^ \u00a0\u200b]{{{_LONGEST_WORD + 1},}}", loosened, line)

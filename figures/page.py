@@ -58,17 +58,18 @@ def draw(frame: pd.DataFrame, width: float, height: float) -> list[Figure]:
     """
     looks, rows = style.looks(frame), _arrange(frame, width)
     width = min(width, _WIDEST_PANEL * max(map(len, rows)) + 0.15 * max(0, len(looks) - 4))
-    legend = _legend(frame, looks, width)
+    labels = [wrapped(look.label + panels.marks(frame[frame["model"] == m]), 1.25) for m, look in looks.items()]
+    legend = _legend(labels, width)
     pages: list[list[Row]] = [[]]
     for row in rows:
-        if pages[-1] and legend.height + sum(map(_height, [*pages[-1], row])) > height:
+        if pages[-1] and _page_height([*pages[-1], row], legend) > height:
             pages.append([])
         pages[-1].append(row)
     return [_page(own, looks, legend, width, height) for own in pages]
 
 
 def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, tallest: float) -> Figure:
-    height = min(tallest, legend.height + sum(map(_height, rows)))
+    height = min(tallest, _page_height(rows, legend))
     figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)
     sections = [list(own) for _, own in groupby(rows, lambda row: all(map(_is_ranking, row)))]
@@ -88,7 +89,7 @@ def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, t
                 axes.set(xticks=[], yticks=[])
                 axes.minorticks_off()
                 axes.text(0.5, 0.5, "not run", transform=axes.transAxes, ha="center", color="#777777")
-    if legend.labels:
+    if _shows(legend, rows):
         handles = [Line2D([], [], **look.line()) for look in looks.values()]
         spacing = {"columnspacing": 1.0, "handletextpad": 0.4, "labelspacing": 0.3, "borderpad": 0}
         figure.legend(handles, legend.labels, loc="outside upper center", ncols=legend.columns, **spacing)
@@ -128,16 +129,17 @@ def _axes_height(row: Row) -> float:
     return max(_kind(panel).height(panel) for panel in row)
 
 
-def _height(row: Row) -> float:
-    ticks = max(str(panel.iloc[0].get("tick")).count("\n") for panel in row)
-    return _axes_height(row) + 0.5 + 0.1 * ticks
+def _page_height(rows: list[Row], legend: _Legend) -> float:
+    ticks = sum(max(str(panel.iloc[0].get("tick")).count("\n") for panel in row) for row in rows)
+    return sum(map(_axes_height, rows)) + 0.5 * len(rows) + 0.1 * ticks + legend.height * _shows(legend, rows)
 
 
-def _legend(frame: pd.DataFrame, looks: panels.Looks, width: float) -> _Legend:
-    """There is none where the panels name their models."""
-    if len(looks) == 1 or not any(panels.KINDS[kind].needs_a_legend for kind in set(frame["kind"])):
-        return _Legend([], 0, 0.0)
-    labels = [wrapped(look.label + panels.marks(frame[frame["model"] == m]), 1.25) for m, look in looks.items()]
+def _shows(legend: _Legend, rows: list[Row]) -> bool:
+    return len(legend.labels) > 1 and any(_kind(panel).needs_a_legend for row in rows for panel in row)
+
+
+def _legend(labels: list[str], width: float) -> _Legend:
+    """With as many columns as fit."""
     sizes = np.array([(inches(label) + 0.34, label.count("\n") + 1) for label in labels])
     for columns in range(len(labels), 0, -1):
         parts = np.array_split(sizes, columns)

@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
 
 from figures.lettering import inches, wrapped
 from figures.style import GROUP_COLOURS, GROUP_MARKERS, Look
@@ -49,12 +49,13 @@ def epochs(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     for model, own in rows.groupby("model", sort=False):
         axes.plot(own["x"], own["value"], markevery=[int(own["value"].fillna(0).argmax())], **looks[str(model)].line())
     axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=12))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     axes.xaxis.set_minor_locator(NullLocator())
 
 
 def steps(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """Values with intervals at a few labelled places. Several models stand side by side, and a reference is ringed."""
+    """Values with intervals at a few labelled places. Several models stand side by side, and a default is ringed."""
     places = {tick: place for place, tick in enumerate(dict.fromkeys(rows["tick"]))}
     models = list(dict.fromkeys(rows["model"]))
     spread = min(0.72, 0.1 * (len(models) - 1))
@@ -65,11 +66,10 @@ def steps(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
             line |= {"linestyle": "none", "markersize": 0.85 * line["markersize"]}
         axes.vlines(x, own["low"], own["high"], color=look.colour, linewidth=0.7)
         axes.plot(x, own["value"], **line)
-    for tick, value in (
-        rows.loc[rows["is_reference"].eq(True), ["tick", "value"]].values if "is_reference" in rows else ()
-    ):
+    for tick, value in rows.loc[rows["is_default"], ["tick", "value"]].to_numpy() if "is_default" in rows else ():
         axes.axhline(value, color="#555555", linewidth=0.6, linestyle=(0, (3, 2)))
         axes.plot(places[tick], value, "o", markersize=8, fillstyle="none", color="black", markeredgewidth=0.7)
+        axes.margins(y=0.08)
     labels = [tick + (marks(rows[rows["tick"] == tick]) if len(models) == 1 else "") for tick in places]
     _label_columns(axes, labels)
     axes.set_xlim(-0.5, len(places) - 0.5)
@@ -92,19 +92,19 @@ def ranking(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
 
 
 def groups(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """A line for each model and a column for each `tick`, with the focus framed."""
+    """A line for each model and a column for each `group`, with the focus framed."""
     edges = _label_rows(axes, rows)
-    _cells(axes, rows, "model", edges)
+    _cells(axes, rows, "model", "group", edges)
     for place in np.flatnonzero(rows.drop_duplicates("model")["focus"]):
-        _frame(axes, 0, edges[place], rows["tick"].nunique(), edges[place + 1] - edges[place])
+        _frame(axes, 0, edges[place], rows["group"].nunique(), edges[place + 1] - edges[place])
 
 
 def heat(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
-    """A value over two settings, with the reference framed."""
+    """A value over two settings, with the default framed."""
     across, up = (list(dict.fromkeys(rows[column])) for column in ("tick", "y_tick"))
-    _cells(axes, rows, "y_tick", np.arange(len(up) + 1))
+    _cells(axes, rows, "y_tick", "tick", np.arange(len(up) + 1))
     axes.set_yticks(np.arange(len(up)) + 0.5, [wrapped(tick, 0.45, 6.5) for tick in up])
-    for tick, y_tick in rows.loc[rows["is_reference"], ["tick", "y_tick"]].to_numpy():
+    for tick, y_tick in rows.loc[rows["is_default"], ["tick", "y_tick"]].to_numpy():
         _frame(axes, across.index(tick), up.index(y_tick), 1, 1)
 
 
@@ -169,18 +169,18 @@ def _label_columns(axes: Axes, labels: list[str], shift: float = 0) -> None:
     axes.set_xticks(np.arange(len(labels)) + shift, shown, fontsize=size, rotation=90 * turned)
 
 
-def _cells(axes: Axes, rows: pd.DataFrame, line: str, edges: np.ndarray) -> None:
+def _cells(axes: Axes, rows: pd.DataFrame, line: str, column: str, edges: np.ndarray) -> None:
     """Each row's `text`, on its `shade` from -1 to 1, in bold if it `is_best`."""
-    lines, ticks = (pd.factorize(rows[column]) for column in (line, "tick"))
-    shades = np.zeros((len(lines[1]), len(ticks[1])))
-    shades[lines[0], ticks[0]] = rows["shade"].fillna(0)
-    columns = np.arange(len(ticks[1]) + 1)
-    axes.pcolormesh(columns, edges, shades, cmap=_SHADES, vmin=-1, vmax=1, edgecolors="white", linewidth=0.4)
-    size = min(5.5, 30 / len(ticks[1]))
-    for y, x, text, is_best in zip(lines[0], ticks[0], rows["text"], rows["is_best"], strict=True):
+    ys, xs = (pd.factorize(rows[each])[0] for each in (line, column))
+    ticks, shades = list(rows.drop_duplicates(column)["tick"]), np.zeros((ys.max() + 1, xs.max() + 1))
+    shades[ys, xs] = rows["shade"].fillna(0)
+    sides = np.arange(len(ticks) + 1)
+    axes.pcolormesh(sides, edges, shades, cmap=_SHADES, vmin=-1, vmax=1, edgecolors="white", linewidth=0.4)
+    size = min(5.5, 30 / len(ticks))
+    for y, x, text, is_best in zip(ys, xs, rows["text"], rows["is_best"], strict=True):
         look: dict[str, Any] = {"fontsize": size, "fontweight": "bold" if is_best else "normal", "color": "black"}
         axes.text(x + 0.5, edges[y : y + 2].mean(), text, ha="center", va="center_baseline", in_layout=False, **look)
-    _label_columns(axes, list(ticks[1]), 0.5)
+    _label_columns(axes, ticks, 0.5)
     axes.tick_params(length=0)
     axes.spines[:].set_visible(False)
     axes.grid(False)
@@ -195,7 +195,7 @@ KINDS = {
     "epochs": Kind(epochs, needs_a_legend=True),
     "steps": Kind(steps, height=lambda rows: 1.15, needs_a_legend=True),
     "ranking": Kind(ranking, lambda rows: 0.5, _rows_height, _rows_margin),
-    "groups": Kind(groups, lambda rows: 0.29 * rows["tick"].nunique(), _rows_height, _rows_margin),
+    "groups": Kind(groups, lambda rows: 0.29 * rows["group"].nunique(), _rows_height, _rows_margin),
     "heat": Kind(heat),
     "clusters": Kind(clusters, lambda rows: 1.45, margin=lambda rows: 0.15),
     "power_law": Kind(power_law, height=lambda rows: 1.3),

@@ -36,8 +36,8 @@ def _by_sparsity(study: Study, cells: list[Cell]) -> Output:
             yield against_focus(study, comparable, among=groups == group).assign(**about, tick=tick)
 
     frame = _joined(study, cells, study.metrics, parts)
-    note = "Users are cut into four groups with equal totals of training interactions."
-    return _output(study, cells, frame, study.metrics, "Interactions, density in %, users", note)
+    note = "Users are cut by history, their number of training interactions, into four groups with equal totals."
+    return _output(study, cells, frame, study.metrics, "History, density (%), users", note)
 
 
 def _by_popularity(study: Study, cells: list[Cell]) -> Output:
@@ -57,13 +57,13 @@ def _by_popularity(study: Study, cells: list[Cell]) -> Output:
                 yield against_focus(study, [replace(cell, pairs=rows) for cell in usable], metrics).assign(**about)
 
     notes = [
-        "Items with no training interaction come first. The rest are cut into four groups, from tail to head, with "
-        "about equal totals of training interactions. A group without test pairs is left out.",
-        Detail(f"In the CSV, the group `seen` is those four together, and every group has {metric_label(_RECALL)}."),
+        "An item's popularity is its number of training interactions. Unseen items have none, and the rest are cut "
+        "into four groups with about equal totals. A group without test pairs is left out.",
+        Detail(
+            f"In the CSV, the group named seen is those four together, and every group has {metric_label(_RECALL)}."
+        ),
     ]
-    return _output(
-        study, cells, _joined(study, cells, metrics, parts), drawn, "Item's interactions, test pairs", *notes
-    )
+    return _output(study, cells, _joined(study, cells, metrics, parts), drawn, "Popularity, test pairs", *notes)
 
 
 def held_out_pairs(run: Run) -> tuple[Ints, Ints]:
@@ -97,7 +97,9 @@ def _joined(
     """A dataset with no runs has no groups, and a gap for each model."""
     frames = []
     for own in by_dataset(cells).values():
-        frames += list(parts(own)) or [against_focus(study, [Cell(cell.runs) for cell in own], metrics).assign(tick="")]
+        frames += list(parts(own)) or [
+            against_focus(study, [Cell(cell.runs) for cell in own], metrics).assign(group="", tick="")
+        ]
     return pd.concat(frames, ignore_index=True)
 
 
@@ -105,20 +107,21 @@ def _output(study: Study, cells: list[Cell], frame: pd.DataFrame, metrics: list[
     main = study.main_metric if study.main_metric in metrics else metrics[0]
     metrics = metrics if frame["dataset"].nunique() == 1 else [main]  # more would fill several pages
     rows = frame[frame["metric"].isin(metrics) & frame["tick"].notna()]
-    merit, columns = merits(rows), [rows["dataset"], rows["metric"], rows.get("group", rows["tick"])]
-    best = merit.groupby(columns, dropna=False).transform("max")
+    digits = 4 if rows["value"].max() < 0.1 else 3 if rows["value"].max() < 10 else 2
+    texts = [number(value, f"{{:.{digits}f}}").removeprefix("0") for value in rows["value"]]
+    merit, columns = merits(rows).round(digits), [rows["dataset"], rows["metric"], rows["group"]]
+    best = merit.groupby(columns).transform("max")
     has_focus = bool(merit[rows["focus"]].notna().any())
-    level = merit.where(rows["focus"]).groupby(columns, dropna=False).transform("max") if has_focus else best
+    level = merit.where(rows["focus"]).groupby(columns).transform("max") if has_focus else best
     figure = rows.assign(
         kind="groups",
         panel=rows["metric"],
         heading=rows["dataset_title"] + ", " + rows["metric"].map(metric_label),
         x_label=x,
         main=rows["metric"] == main,
-        text=[number(value, "{:.3f}" if value < 1 else "{:.2f}").removeprefix("0") for value in rows["value"]]
-        + stars(rows),
+        text=texts + stars(rows),
         shade=(merit - level) / np.maximum(merit.abs(), level.abs()) / _FULL_SHADE,
-        is_best=(merit == best) & (merit.groupby(columns, dropna=False).transform("min") < best),
+        is_best=(merit == best) & (merit.groupby(columns).transform("min") < best),
     )
     notes = [*own, "Bold is the best.", *direction_notes(metrics)]
     if has_focus:

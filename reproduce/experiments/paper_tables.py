@@ -4,7 +4,7 @@ import pandas as pd
 
 from figures.tables import Table
 from reproduce.experiments.cells import INCOMPLETE
-from reproduce.experiments.summaries import GAP, merits, metric_label, number, percent, stars
+from reproduce.experiments.summaries import GAP, merits, metric_label, number, percent, shared_marks, stars
 
 _DIGITS = 4
 _SECTIONS = {"proposed": 0, "baseline": 0, "modern": 1, "reference": 2, "added": 3}
@@ -15,6 +15,7 @@ def side_by_side(entries: pd.DataFrame, names: dict[str, str], contests: str | N
 
     An entry is a cell's columns, with the `heading` that it goes under, its `text`, and a `merit` if it competes. The
     best is bold and the second underlined, among the rows that share `contests`. A rule parts each `section`.
+    Marks that a row has on every dataset go on its name, and the rest beside its scores.
     """
     columns = entries.drop_duplicates(["dataset", "heading"]).sort_values(
         "dataset", key=lambda datasets: pd.Series(pd.factorize(datasets)[0]), kind="stable"
@@ -32,7 +33,7 @@ def side_by_side(entries: pd.DataFrame, names: dict[str, str], contests: str | N
         first, found = own.iloc[0], {(each["dataset"], each["heading"]): each for each in own.to_dict("records")}
         if row and first["section"] != section:
             table.rules.add(row)
-        section, shared = first["section"], _shared_marks(own)
+        section, shared = first["section"], shared_marks(own)
         line = [str(first[name]) for name in names]
         line[-1] += shared + INCOMPLETE * (INCOMPLETE not in shared and 0 in set(own["seeds"]))
         for key in zip(columns["dataset"], columns["heading"], strict=True):
@@ -83,9 +84,3 @@ def variants_table(frame: pd.DataFrame, names: dict[str, str], metric: str, cont
     further = own.assign(heading=f"Δ{metric_label(metric)}", text=differences)
     both = pd.concat([entries.assign(text=entries["text"] + stars(entries)), further], ignore_index=True)
     return side_by_side(both.assign(section=both[contests] if contests else 0), names, contests)
-
-
-def _shared_marks(entries: pd.DataFrame) -> str:
-    """Those that a row has on every dataset where it ran. They go on its name, and the rest beside its scores."""
-    marks = list(entries.loc[entries["seeds"] > 0, "marks"])
-    return "".join(mark for mark in dict.fromkeys("".join(marks)) if all(mark in each for each in marks))

@@ -83,6 +83,12 @@ def _paired(ours: Floats, theirs: Floats, sign: int) -> dict[str, float]:
     return dict(zip(_PAIRED, (gain, *ends[::sign], *statistics.difference(theirs, ours), p_value), strict=True))
 
 
+def shared_marks(frame: pd.DataFrame) -> str:
+    """Those of every row that has runs."""
+    marks = list(frame.loc[frame["seeds"] > 0, "marks"])
+    return "".join(mark for mark in dict.fromkeys("".join(marks)) if all(mark in each for each in marks))
+
+
 def stars(frame: pd.DataFrame) -> pd.Series:
     return (frame["p_holm"] < 0.05).map({True: "*", False: ""})
 

@@ -10,7 +10,7 @@ from figures.notes import Detail
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import caption, settings_text
 from reproduce.experiments.cells import Cell, Output, by_dataset, dataset_title
-from reproduce.experiments.summaries import compared, direction, direction_notes, metric_label, number
+from reproduce.experiments.summaries import compared, direction, direction_notes, metric_label, number, shared_marks
 from reproduce.runs import differing
 from reproduce.study import Study
 
@@ -64,14 +64,17 @@ def _reference(study: Study, sweep: list[Cell]) -> Cell:
 def _panels(study: Study, sweep: list[Cell], frame: pd.DataFrame, alone: bool) -> pd.DataFrame:
     titles = [sweep[0].model.titles[name] for name in _point(sweep[0])]
     margin = frame["difference_high"] - frame["difference"]
+    shared = shared_marks(frame)
     rows = frame.assign(
+        marks=["".join(mark for mark in marks if mark not in shared) for marks in frame["marks"]],
+        is_default=frame["is_reference"],
         panel=frame["sweep"] + " " + frame["metric"],
         x_label=titles[0],
         tick=[str(cell.tags["at"]) for cell in sweep for _ in study.metrics],
         main=frame["metric"] == study.main_metric,
         low=frame["value"] - margin,
         high=frame["value"] + margin,
-        heading=frame["dataset_title"],
+        heading=frame["dataset_title"] + shared,
     )
     if len(titles) == 1:
         return rows.assign(kind="steps", y_label=frame["metric"].map(metric_label))[rows["main"] | alone]
@@ -79,7 +82,7 @@ def _panels(study: Study, sweep: list[Cell], frame: pd.DataFrame, alone: bool) -
     margins = [f"\n±{each:.3f}" * pd.notna(each) for each in margin[rows.index]]
     return rows.assign(
         kind="heat",
-        heading=rows["dataset_title"] + f", {metric_label(metric)}",
+        heading=rows["dataset_title"] + f", {metric_label(metric)}{shared}",
         y_label=titles[1],
         y_tick=[str(cell.tags["second_at"]) for cell in sweep],
         text=[number(value, "{:.3f}") for value in rows["value"]] + rows["marks"] + margins,

@@ -1,18 +1,20 @@
 """Every target's reduction and figure, on made-up records whose right answers are known."""
 
+import re
 import shutil
 import subprocess
 from dataclasses import replace
-from itertools import combinations
 
 import matplotlib
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.text import Text
+from scipy import stats
 
-from figures import page, style
+from figures import fonts, page, style
 from hakg.data.planted import communities
-from hakg.protocol.recommender import Epoch, FitLog
+from hakg.protocol.recommender import Epoch, FitLog, RowRecommender, silent
 from hakg.protocol.statistics import Estimate, holm, p_value
 from reproduce import outputs, targets
 from reproduce.adapters import Adapter
@@ -22,14 +24,18 @@ from reproduce.experiments.verdicts import Evidence, overall
 from reproduce.options import Options
 from reproduce.profile import load_profile
 from reproduce.records import Record
-from reproduce.runs import Data
+from reproduce.runs import Data, split_of
 from reproduce.study import Study
+from reproduce.tasks.scoring import ranks
 
 ODD = "a_b & 50% $x$ <i>"
 USERS = 400
 PAPER = load_profile("paper")
 COUNTS = np.repeat([5, 10, 20, 20], [200, 100, 50, 50])
 FIGURES = [name for name in targets.TARGETS if name.startswith("fig")]
+TABLES = [name for name in targets.TARGETS if name not in FIGURES]
+DATASETS = ["mi-1m", "last-fm", "a $folder$ with a name that is far too long for any panel", "yelp", "book-crossing"]
+HAS_ACMART = shutil.which("kpsewhich") and subprocess.run(["kpsewhich", "acmart.cls"], capture_output=True).stdout
 
 
 def made_up(run):
@@ -37,8 +43,8 @@ def made_up(run):
     settings, name = run.settings, run.model.name
     rng = np.random.default_rng([run.seed, *name.encode()])
     worst = 3 if name == "hakg" and settings == run.model.defaults | PAPER.shared else 12 if name == "kgat" else 40
-    ranks = {"users": list(range(USERS)), "above": rng.integers(worst, size=USERS).tolist(), "ties": [0] * USERS}
-    result = ranks | {"competitors": [100] * USERS, "listwise": False, "train_counts": COUNTS.tolist(), "items": 500}
+    places = {"users": list(range(USERS)), "above": rng.integers(worst, size=USERS).tolist(), "ties": [0] * USERS}
+    result = places | {"competitors": [100] * USERS, "listwise": False, "train_counts": COUNTS.tolist(), "items": 500}
     result |= {"parts": [72, 8, 20], "peak_memory": 2e9, "peak_gpu_memory": 0, "interactions": 80_000 * run.data.share}
     result |= {"user_ids": list("abcdefghij"), "owners": [*range(10)] * 4, "places": rng.random((40, 2)).tolist()}
     result |= {
@@ -48,6 +54,10 @@ def made_up(run):
         "seconds": 5,
     }
     result |= {"extrapolated": dict.fromkeys(("blind walks", "BFS", "DFS"), (1e6, 2e6) * 50)}
+    result |= {"validation": rng.random()} | ({"parameters": 1_234_567} if name in ("hakg", "kgat") else {})
+    result |= {"drawn": [{"paths": [[0.5, [0, USERS, 1, USERS + 1], [0, 1, 0]]], "attention": []}]}
+    result |= {"falls": {each: rng.random((20, 3)).tolist() for each in ("weight", "random")}}
+    result |= dict.fromkeys(("paths", "with_triples", "spreads"), [3] * 20)
     pace = run.data.share * settings.get("entity_size", 128) / 128
     epochs = [
         Epoch(0.1 * k, 1, 1000, 0.5, {"training": 3 * pace, "sampling": pace, "validation": 9}) for k in (1, 3, 2)
@@ -66,15 +76,23 @@ def installed(tmp_path_factory):
     return [*shipped, Adapter(ODD, ODD, "odd.py")]
 
 
-def new_study(folder, installed, datasets=1, filled=True, **options):
-    study = Study(Options(profile="paper", results=folder, **options))
-    study.lineup.models, study.machine = installed, "A machine, 2 threads"
-    names = ["mi-1m", "last-fm", "a $folder$ with a name that is far too long for any panel"][:datasets]
-    study.datasets = [Data(replace(communities(seed=seed), name=name), name) for seed, name in enumerate(names)]
-    runs = {run.key: run for cells in targets.needed(study, "all").values() for cell in cells for run in cell.runs}
-    study.store.get = {run.key: made_up(run) for run in runs.values() if filled}.get
-    study.store.get = lambda run, records=study.store.get: records(run.key)
+def new_study(folder, installed, datasets=1, record=made_up, **options):
+    study = Study(Options(profile="paper", results=folder, trials=1, **options))
+    study.lineup.models, study.machine, records = installed, "A machine, 2 threads", {}
+    study.datasets = [
+        Data(replace(communities(groups=4, users_each=USERS // 4, items_each=40, seed=seed), name=name), name)
+        for seed, name in enumerate(DATASETS[:datasets])
+    ]
+    study.store.get = lambda run: records.get(run.key) or records.setdefault(run.key, record(run))
     return study
+
+
+def nothing(run):
+    return None
+
+
+def some(installed, *names):
+    return [model for model in installed if model.name in names]
 
 
 def output(study, name):
@@ -108,8 +126,46 @@ def test_the_comparison_table(one):
         assert tuple(rows.loc[name, ["value", "spread", "gain"]]) == pytest.approx(expected)
     p_values = np.array([p_value(ours * 1.0, hits(one, name) * 1.0) for name in rivals])
     np.testing.assert_allclose(rows.loc[rivals, "p_holm"], holm(p_values), rtol=1e-6)
-    assert found.table.bold == {(0, 2), (0, 4), (0, 6)} and found.table.rows[5][1] == "FMG†"
+    lines = {cells[0].rstrip("†¶"): (row, cells) for row, cells in enumerate(found.table.rows)}
+    assert found.table.bold == {(lines["HAKG"][0], column) for column in (1, 2, 3)} and lines["FMG"][1][0] == "FMG†¶"
+    assert found.table.underlined == {(lines["KGAT"][0], column) for column in (1, 2, 3)}
+    assert found.table.groups == ["", "MI-1M", "MI-1M", "MI-1M"] and set(found.data["dataset"]) == {"mi-1m"}
+    assert found.table.rows[-1][:2] == ["Improvement", f"{ours.mean() / hits(one, 'kgat').mean() - 1:+.1%}"]
+    assert rows.loc["kgat", "p_holm"] > 0.05  # two seeds are too few for a star
     assert "Means of 2 seeds" in " ".join(found.notes) and "Not converged" in found.notes[-1]
+
+
+def test_datasets_stand_side_by_side_and_marks_stay_with_their_scores(tmp_path, installed):
+    def record(run):
+        if (run.model.name, run.data.name) != ("cke", "mi-1m"):
+            return replace(made_up(run), log=FitLog(converged=(run.model.name, run.data.name) != ("kgat", "last-fm")))
+        return None
+
+    study = new_study(tmp_path, some(installed, "hakg", "cke", "kgat"), 2, record, metrics=["hit@10"])
+    study.configuration.profile = study.profile.model_copy(update={"on": {"mi-1m": {"hakg": {}}}})
+    table = output(study, "table-comparison").table
+    cke, kgat = (f"{hits(new_study(tmp_path, installed), name).mean():.4f}" for name in ("cke", "kgat"))
+    assert table.groups == ["", "MI-1M", "Last-FM"]
+    assert table.rows[:3] == [["CKE¶°", "–", cke], ["KGAT¶", kgat, kgat + "†"], ["HAKG", "1.0000", "1.0000¶"]]
+    assert table.rows[3] == ["Improvement", *[f"{1 / float(kgat) - 1:+.1%}*"] * 2]
+
+
+def test_two_datasets_of_one_title_go_by_their_names(tmp_path, installed):
+    study = new_study(tmp_path, installed[:2], 2, metrics=["hit@10"])
+    study.datasets[0] = Data(replace(study.datasets[0].dataset, name="last-fm-kgat"), "last-fm-kgat")
+    assert output(study, "table-comparison").table.groups == ["", "last-fm-kgat", "last-fm"]
+
+
+def test_an_untuned_model_is_marked_and_the_caption_has_its_command(tmp_path, installed):
+    study = new_study(tmp_path, some(installed, "hakg", "mostpop", "cke", "kgat"), ranking="sampled", core=2)
+    study.configuration.profile = study.profile.model_copy(update={"on": {"mi-1m": {"hakg": {}}}})
+    found = output(study, "table-comparison")
+    assert set(found.data.query("untuned")["model"]) == {"cke", "kgat"}
+    assert 'make tune PROFILE=paper MODELS="cke kgat" CORE=2 RANKING=sampled)' in found.notes[-1]
+    found = output(study, "table4-ablation")
+    assert set(found.data.query("untuned")["variant"]) == {"HAKG-g", "HAKG +dot (ours)"}
+    assert "(to tune: make tune-variants PROFILE=paper FOCUS=hakg CORE=2 RANKING=sampled)" in found.notes[-1]
+    assert "¶" not in str(output(study, "tune").table.rows)
 
 
 def test_figure_4_has_every_cutoff(one):
@@ -125,6 +181,145 @@ def test_sparsity_groups_by_hand(one):
     )
 
 
+class Scores(RowRecommender):
+    """A fixed table without ties. One model prefers the first items, so its lists are much alike."""
+
+    name = "scores"
+
+    def __init__(self, run):
+        super().__init__()
+        dataset = run.data.dataset
+        self.table = np.random.default_rng(list(run.model.name.encode())).random((dataset.n_users, dataset.n_items))
+        self.table -= (run.model.name == "cke") * np.arange(dataset.n_items) / 20
+
+    def fit(self, train):
+        pass
+
+    def score_all(self, users):
+        return self.table[users]
+
+
+def really_ranked(run):
+    result = ranks(Scores(run), split_of(run.data, run.split), run.scoring, silent, **run.details)
+    return replace(made_up(run), result=result)
+
+
+def long_tailed(random_dataset, installed, folder, **options):
+    study = new_study(folder, some(installed, "hakg", "cke"), record=really_ranked, ranking="full", **options)
+    dataset = random_dataset(0, n_users=90, n_items=150, density=0.9 / (1 + np.arange(150) / 3), triples=300)
+    study.datasets = [Data(dataset, "tail")]
+    return study
+
+
+def top_ten(run):
+    """For each user, by sorting."""
+    known = split_of(run.data, run.split).seen["validation"].toarray() > 0
+    return np.argsort(-np.where(known, -np.inf, Scores(run).table))[:, :10]
+
+
+@pytest.mark.parametrize("options", [{}, {"users": 70, "refit": True}])
+def test_item_groups_by_hand(random_dataset, installed, tmp_path, options):
+    study = long_tailed(random_dataset, installed, tmp_path, ratio=0.6, metrics=["ndcg@5"], **options)
+    run = study.runs(study.lineup.focus, study.datasets[0])[0]
+    split, lists = split_of(run.data, run.split), top_ten(run)
+    counts = (split.train + split.validation if options else split.train).toarray().sum(0)
+    rows = output(study, "fig-items").data.query("model == 'hakg' and metric == 'recall@10'").set_index("group")
+    assert list(rows.index) == ["unseen", "1", "2", "3", "4", "seen", "all"]
+    assert rows["pairs"].iloc[:5].sum() == rows.loc["all", "pairs"] and rows.loc["seen", "fewest"] > 0
+    for row in rows.itertuples():
+        inside = set(np.flatnonzero((row.fewest <= counts) & (counts <= row.most)))
+        wanted = {
+            user: inside & set(split.test[user].indices) for user in split.evaluated_users(sample=options.get("users"))
+        }
+        recalls = [len(items & set(lists[user])) / len(items) for user, items in wanted.items() if items]
+        assert (row.value, row.users) == pytest.approx((np.mean(recalls), len(recalls)))
+
+
+def test_item_groups_are_gaps_for_a_record_of_another_split(random_dataset, installed, tmp_path):
+    study = long_tailed(random_dataset, installed, tmp_path)
+    study.store.get(study.runs(study.lineup.model("cke"), study.datasets[0])[0]).measurement["candidates"] = "other"
+    values = output(study, "fig-items").data.set_index("model")["value"]
+    assert values["cke"].isna().all() and values["hakg"].notna().all()
+
+
+def test_list_metrics_in_tables_and_figures(random_dataset, installed, tmp_path):
+    study = long_tailed(random_dataset, installed, tmp_path, metrics=["gini@10", "coverage@10", "novelty@10"])
+    found, run = output(study, "table-comparison"), study.runs(study.lineup.model("cke"), study.datasets[0])[0]
+    rows = found.data.set_index(["model", "metric"])
+    listed = top_ten(run)[split_of(run.data, run.split).evaluated_users()]
+    assert rows.loc[("cke", "coverage@10"), "value"] == pytest.approx(len(np.unique(listed)) / 150)
+    ours, theirs = (rows.loc[(name, "gini@10"), "value"] for name in ("hakg", "cke"))
+    assert ours < theirs and (1, 1) in found.table.bold and found.table.rows[-1][1] == f"{1 - ours / theirs:+.1%}"
+    assert list(rows.loc["cke", "p"].notna()) == [False, False, True] and "A lower Gini is better." in found.notes
+    figure = output(study, "fig4").figure
+    assert set(figure["panel"]) == {"Gini@N", "Coverage@N", "Novelty@N", "ranking"}
+    assert figure.query("kind == 'ranking'").set_index("model")["merit"].idxmax() == "hakg"
+    groups = output(study, "fig5").data.query("model == 'cke' and metric == 'coverage@10'")
+    assert groups["users"].sum() == len(listed) and groups["value"].nunique() > 1
+
+
+def test_a_cutoff_beyond_imported_lists_is_a_gap_with_no_test(tmp_path, installed):
+    study = new_study(tmp_path, some(installed, "hakg", "cke"), metrics=["hit@5", "hit@10"])
+    study.store.get(study.runs(study.lineup.model("cke"), study.datasets[0])[0]).result["depth"] = 5
+    found = output(study, "table-comparison")
+    assert list(found.data.query("model == 'cke'")[["value", "gain", "p"]].count(axis=1)) == [3, 0]
+    assert [cells[2] for cells in found.table.rows] == ["–", "1.0000", "–"]
+
+
+def test_sweeps_and_ablations_are_paired_with_the_default(tmp_path, installed):
+    def record(run):
+        """Users differ much, and every change from the defaults costs a few of them one place."""
+        found = made_up(run)
+        found.result["above"] = (np.arange(USERS) % 20 + (np.arange(USERS) < 60) * bool(run.varied)).tolist()
+        return found
+
+    study = new_study(tmp_path, installed[:1], record=record, metrics=["ndcg@10"])
+    study.store.get(study.runs(study.lineup.focus, study.datasets[0])[0])
+    places = np.arange(USERS) % 20, np.arange(USERS) % 20 + (np.arange(USERS) < 60)
+    default, changed = ((each < 10) / np.log2(each + 2) for each in places)
+    low, high = stats.ttest_rel(changed, default).confidence_interval()
+    sweep = output(study, "fig9")
+    assert (
+        list(sweep.data["is_reference"]) == [False, True, False, False]
+        and sweep.title == "HAKG by propagation layers, L"
+    )
+    drawn = sweep.figure.iloc[0]
+    assert (drawn["low"], drawn["high"]) == pytest.approx((default.mean() + low, default.mean() + high))
+    assert drawn["high"] < default.mean() < sweep.data["high"].iloc[0] and drawn["x_label"] == "Propagation layers, L"
+    assert output(study, "fig11").figure["text"].iloc[0].endswith(f"±{(high - low) / 2:.3f}")
+    assert output(study, "table4-ablation").table.rows[1][1:] == [
+        f"{changed.mean():.4f}*",
+        f"−{default.mean() - changed.mean():.4f} ± {(high - low) / 2:.4f}",
+    ]
+
+
+def test_a_sweeps_budget_binds_only_its_model_and_the_caption_has_the_real_settings(tmp_path, installed):
+    mine = replace(installed[0], name="mine", label="Mine", role="added", sweeps={"deep": {"layers": [3, 4]}})
+    budgets = {"sweeps_of": {"hakg": {"max_epochs": 8, "patience": 2}}, "sweeps": {"patience": 1}}
+    for focus, name, epochs in (("hakg", "fig8", 8), ("mine", "fig-sweep", 1000)):
+        study = new_study(tmp_path, [installed[0], mine], focus=focus)
+        study.profile = study.configuration.profile = study.profile.model_copy(
+            update=budgets | {"settings": {"hakg": {"entity_size": 32}}}
+        )
+        used = [cell.runs[0].settings for cell in targets.TARGETS[name].cells(study)]
+        assert {(settings["max_epochs"], settings["patience"]) for settings in used} == {(epochs, 1)}
+        notes = " ".join(output(study, name).notes)
+        assert f"Max epochs = {epochs}" in notes and ("Entity embedding size = 32" in notes) == (focus == "hakg")
+    assert "the first stands in" in notes
+
+
+def test_with_another_focus_everything_is_about_that_model(tmp_path, installed):
+    mine = replace(installed[0], name="mine", label="Mine", role="added")
+    study = new_study(tmp_path, [*installed, mine], focus="mine")
+    needed = targets.needed(study, "all")
+    others = [run for cells in needed.values() for cell in cells for run in cell.runs if run.model is not mine]
+    assert "claims" not in needed and {"fig-sweep", "table4-ablation", "table-graph-control"} <= needed.keys()
+    assert not any(run.varied or run.data.graph != "true" or run.task in ("epoch", "subgraphs") for run in others)
+    found = output(study, "fig4")
+    widths = {name: look.line()["linewidth"] for name, look in style.looks(found.figure).items()}
+    assert max(widths, key=widths.get) == "mine" and "the paper" not in " ".join(found.notes)
+
+
 def test_gains_under_ratio_splits(one):
     split = one.split.model_copy(update={"method": "ratio", "ratio": 0.85})
     row = output(one, "fig6").figure.query("model == 'kgat' and metric == 'hit@10' and ratio == 0.85").iloc[0]
@@ -136,7 +331,9 @@ def test_times_by_hand(one):
     row = found.data.set_index("model").loc["hakg"]
     assert tuple(row[["epoch_seconds", "sampling_seconds", "to_best_seconds", "pairs_per_second"]]) == (8, 2, 9.5, 250)
     assert list(found.data["model"]) == ["hakg", "bprmf", "neumf", "cke", "kprn", "kgat", ODD]
-    assert found.table.rows[0][3] == "≈ 8.0 s" and "A machine" in " ".join(found.notes)
+    shown = {cells[0].rstrip("¶"): dict(zip(found.table.header, cells, strict=True)) for cells in found.table.rows}
+    assert shown["HAKG"]["Epoch"] == "≈ 8.0 s" and "A machine" in " ".join(found.notes)
+    assert (shown["HAKG"]["Parameters"], shown["CKE"]["Parameters"]) == ("1,234,567", "–")
     assert list(output(one, "fig-scaling").data["exponent"]) == pytest.approx([1] * 10)
 
 
@@ -144,7 +341,7 @@ def test_sweeps_and_ablations_cover_the_papers_ranges_and_share_runs(one):
     sizes = {
         name: len(targets.TARGETS[name].cells(one)) for name in ("fig8", "fig9", "fig10", "fig11", "table4-ablation")
     }
-    assert list(sizes.values()) == [6, 4, 10, 25, 8]
+    assert list(sizes.values()) == [6, 4, 10, 25, 9]
     main = one.runs(one.lineup.focus, one.datasets[0])[0].key
     assert all(main in {cell.runs[0].key for cell in targets.TARGETS[name].cells(one)} for name in sizes)
 
@@ -188,51 +385,120 @@ def shown_texts(figure):
     return [text for text in figure.findobj(Text) if text.get_visible() and text.get_text() and text not in hidden]
 
 
+@pytest.fixture(scope="module")
+def written(one, three):
+    """Writes every output once. For each study and figure, the pages that were drawn, of both widths."""
+    drawn, draw = {}, page.draw
+    with pytest.MonkeyPatch.context() as patch:
+        for size, study in (("one", one), ("three", three)):
+            for name in targets.TARGETS:
+                pages = drawn[size, name] = []
+                patch.setattr(page, "draw", lambda *given, pages=pages: pages.extend(found := draw(*given)) or found)
+                write(study, name)
+    return drawn
+
+
+def write(study, name):
+    found = output(study, name)
+    return outputs.write(study, name, replace(found, title=found.title or targets.TARGETS[name].title), [])
+
+
 @pytest.mark.parametrize("size", ["one", "three"])
 @pytest.mark.parametrize("name", FIGURES)
-def test_no_text_overlaps_or_is_cut_off(name, size, request):
-    found = output(request.getfixturevalue(size), name)
-    with matplotlib.rc_context(style.settings()):
-        figure = page.draw(found.figure, found.notes)
-        figure.set_dpi(200)
-        figure.canvas.draw()
-        boxes = [(text.get_text(), text.get_window_extent().padded(-0.5)) for text in shown_texts(figure)]
-    assert [
-        text
-        for text, box in boxes
-        if not figure.bbox.fully_contains(*box.min) or not figure.bbox.fully_contains(*box.max)
-    ] == []
-    assert [(a, b) for (a, first), (b, second) in combinations(boxes, 2) if first.overlaps(second)] == []
+def test_no_text_overlaps_or_is_cut_off(name, size, written):
+    assert len(written[size, name]) >= 2
+    for figure in written[size, name]:
+        with matplotlib.rc_context(style.settings()):
+            figure.set_layout_engine("none")
+            figure.canvas.draw()
+            boxes = [(text.get_text(), text.get_window_extent().padded(-0.5)) for text in shown_texts(figure)]
+        assert [
+            text for text, box in boxes if "…" in text or not all(map(figure.bbox.fully_contains, *box.get_points().T))
+        ] == []
+        corners = np.array([box.extents for _, box in boxes])
+        before = (corners[:, None, :2] <= corners[None, :, 2:]).all(2)
+        assert [(boxes[a][0], boxes[b][0]) for a, b in np.argwhere(np.triu(before & before.T, 1))] == []
+
+
+@pytest.mark.skipif(not HAS_ACMART, reason="needs pdflatex and the acmart class")
+def test_everything_compiles_unedited_in_a_two_column_acm_article(written, one, three, tmp_path, installed):
+    five = new_study(
+        tmp_path, installed, datasets=5, record=lambda run: None if run.model.name == "han" else made_up(run)
+    )
+    for name in ("table2-datasets", "table-comparison", "table3-timing", "table4-ablation"):
+        write(five, name)
+    files = {study: sorted(study.output.glob("*.tex")) for study in (one, three, five)}
+    assert len(files[one]) == len(files[three]) == len(TABLES) + 2 * len(FIGURES)
+    lines = [r"\documentclass[sigconf]{acmart}", r"\begin{document}\title{A paper}\maketitle"]
+    for study, own in files.items():
+        lines += [rf"\graphicspath{{{{{study.output}/}}}}", *(rf"\input{{{file}}} Text.\clearpage" for file in own)]
+        for file in own:
+            assert not re.search("resizebox|scalebox|scriptsize|tiny", file.read_text())
+            assert rf"\label{{{'fig' if file.stem.startswith('fig') else 'tab'}:{file.stem}}}" in file.read_text()
+    (tmp_path / "paper.tex").write_text("\n".join([*lines, r"\end{document}"]))
+    done = subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=tmp_path, capture_output=True, timeout=600)
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert done.returncode == 0, log[-2000:]
+    assert re.findall(r"(?:Overfull|.*Float too large|Missing character).*\n.*", log) == []
+    comparison = (three.output / "table-comparison.tex").read_text()
+    assert comparison.count(r"\begin{tabular}") == 1 and r"\begin{table*}" in comparison
+    assert r"\begin{table}" in (one.output / "table-comparison.tex").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("pdftotext"), reason="needs pdftotext")
+def test_the_caption_is_beside_the_pdf_and_not_in_it(written, one):
+    text = subprocess.check_output(["pdftotext", one.output / "fig4.pdf", "-"], text=True)
+    comments, _, caption = (one.output / "fig4.tex").read_text().partition(r"\begin{figure*}")
+    assert "MI-1M" in text and "seeds" not in text and "Profile paper" in comments
+    assert all(words in caption for words in ("Means of 2 seeds", "Not converged", "make tune", "100 negatives"))
+
+
+def test_a_name_that_no_font_has_is_refused_and_the_csv_is_kept(tmp_path, installed, monkeypatch):
+    monkeypatch.setattr(fonts.font_manager, "findSystemFonts", list)
+    for label, drawn in (("Модель", True), ("推荐", False)):
+        study = new_study(tmp_path, [replace(installed[0], label=label), *some(installed, "cke")], metrics=["hit@10"])
+        made = targets.make(study, "fig-curves", at_hand=True)
+        assert set(pd.read_csv(study.output / "fig-curves.csv")["label"]) == {label, "CKE"}
+        assert (study.output / "fig-curves.png").exists() == drawn == (not made.failures)
+    assert "no installed font has '推'" in made.failures[0] and (study.output / "replaced" / "fig-curves.pdf").exists()
+
+
+def test_publishing_leaves_out_the_figure_with_third_party_names(tmp_path, installed):
+    study = new_study(tmp_path, installed)
+    study.output.mkdir()
+    for name in ("fig-explain.png", "fig-explain.csv", "fig4.png"):
+        (study.output / name).touch()
+    outputs.publish(study, tmp_path / "out")
+    assert [file.name for file in (tmp_path / "out" / "paper").iterdir()] == ["fig4.png"]
 
 
 def test_a_model_keeps_its_look_and_no_two_share_one(one):
     everyone, few = (style.looks(output(one, name).figure) for name in ("fig4", "fig6"))
-    assert len({(look.marker, look.role == "reference") for look in everyone.values()}) == 16  # even in grey
+    in_grey = {str([look.line()[key] for key in ("marker", "linestyle", "fillstyle")]) for look in everyone.values()}
+    assert len(in_grey) == len(one.lineup.models) > 27
     assert all(everyone[name] == look for name, look in few.items())
 
 
 @pytest.mark.skipif(not shutil.which("pdffonts"), reason="needs pdffonts")
-def test_fonts_are_embedded(one):
-    fonts = subprocess.check_output(
-        ["pdffonts", outputs.write(one, "fig6", "", output(one, "fig6"), [])[0]], text=True
-    ).splitlines()[2:]
-    assert fonts and all("TrueType" in line and line.split()[-5] == "yes" for line in fonts)
+def test_fonts_are_embedded(written, one):
+    lines = subprocess.check_output(["pdffonts", one.output / "fig6.pdf"], text=True).splitlines()[2:]
+    assert lines and all("TrueType" in line and line.split()[-5] == "yes" for line in lines)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_with_no_runs_at_hand_everything_is_drawn_with_gaps(tmp_path, installed):
     models = [model for model in installed if model.name in (*PAPER_ORDER, ODD)]
-    made = targets.make(new_study(tmp_path, models, filled=False), "all", at_hand=True)
+    made = targets.make(new_study(tmp_path, models, record=nothing), "all", at_hand=True)
     assert set(made.outputs["claims"].data["reason"]) == {"runs are missing"}
-    assert made.outputs["fig4"].data["value"].isna().all() and len(made.outputs) == len(targets.TARGETS) - 2
+    assert made.outputs["fig4"].data["value"].isna().all() and len(made.outputs) == len(targets.TARGETS) - 3
     html = made.files["report"][0].read_text()
     assert "a_b &amp; 50% $x$ &lt;i&gt;" in html and "<i>" not in html and 'src="http' not in html
 
 
 def test_a_warm_start_on_some_datasets_only_is_named_so(tmp_path, installed):
-    study = new_study(tmp_path, installed, datasets=2, filled=False)
+    study = new_study(tmp_path, installed, datasets=2, record=nothing)
     warm = {"warm_start": True}
     study.configuration.profile = study.profile.model_copy(
         update={"settings": {"kgat": warm}, "on": {"mi-1m": {"cke": warm}}}
     )
-    assert "Warm start from an SVD: CKE (not on last-fm), KGAT." in output(study, "fig4").notes
+    assert "Warm start from an SVD: CKE (not on Last-FM), KGAT." in output(study, "fig4").notes
