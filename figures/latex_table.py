@@ -5,7 +5,7 @@ from itertools import groupby
 from figures import latex
 from figures.latex import ems, escape
 from figures.notes import printed
-from figures.table_layout import Block, Size, cell_ems, heading, lay_out, marks_ems, number_and_marks
+from figures.table_layout import AFTER_WRAPPED, Block, Size, cell_ems, heading, lay_out, marks_ems, number_and_marks
 from figures.tables import Table
 
 
@@ -31,7 +31,8 @@ def _tabular(table: Table, block: Block, size: Size) -> list[str]:
 
     def line(row: int | None) -> str:
         cells = (_cell(table, row, column, width, hanging[column], size) for column, width in block.widths.items())
-        return " & ".join(cells) + r" \\"
+        text = " & ".join(cells)
+        return text + r" \\" + rf"\addlinespace[{AFTER_WRAPPED}pt]" * (r"\parbox[t]" in text)
 
     body = []
     for row in block.rows:
@@ -44,7 +45,7 @@ def _tabular(table: Table, block: Block, size: Size) -> list[str]:
         line(None),
         *body,
         r"\bottomrule",
-        r"\end{tabular}\par\smallskip",
+        r"\end{tabular}\par\medskip",
     ]
 
 

@@ -37,7 +37,7 @@ def render(frame: pd.DataFrame, name: str, title: str, notes: list[str]) -> dict
     One column has room only for the rows that are `main`, if the frame says which those are.
     """
     words = frame.select_dtypes(include=["object", "str"]).astype(str).fillna("").to_numpy().ravel()
-    families, files = fonts.families("".join({*words, *notes})), {}
+    families, files = fonts.families("".join({*words, *notes})), dict[str, bytes]()
     narrow = frame[frame["main"]] if "main" in frame else frame
     with matplotlib.rc_context(style.settings() | {"font.family": families}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")  # refused below, by name

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from figures.latex import COLUMN, PAGE, Span, breakable, ems, lines
+from figures.latex import COLUMN, PAGE, PAGE_HEIGHT, Span, breakable, ems, lines
 from figures.notes import MARKS
 from figures.tables import Table
 
 _BOLD = 1.15
-_RULE = 5.0  # points, with its space
+_RULE, AFTER_WRAPPED = 5.0, 2  # points: a rule with its space, and the space under a row of several lines
 
 
 class Size(NamedTuple):
@@ -44,13 +44,20 @@ class Layout(NamedTuple):
 
 
 def lay_out(table: Table, title: str, note: str) -> Layout:
-    span, size, parts = next(_fitting(table))
-    room = 590 - 11 * lines(f"Table 10: {title} (continued)", 10, span.width) - 8 * lines(note, 7, span.width)
+    """The first of those that take the fewest floats."""
+    layouts = (_in_floats(table, title, note, *each) for each in _fitting(table))
+    return min(layouts, key=lambda layout: len(layout.floats))
+
+
+def _in_floats(table: Table, title: str, note: str, span: Span, size: Size, parts: list[dict[int, float]]) -> Layout:
+    room = (
+        PAGE_HEIGHT - 36 - 11 * lines(f"Table 10: {title} (continued)", 10, span.width) - 8 * lines(note, 7, span.width)
+    )
     floats, left = list[list[Block]](), 0.0
     for widths in parts:
         head = 4 * _RULE + size.line * (_header_lines(table, widths, size) + 2 * bool(table.groups))
         heights = [_row_height(table, row, widths, size) for row in range(len(table.rows))]
-        for rows in _runs_within(heights, room - head):
+        for rows in _runs_within(heights, room - head, table.rules):
             height = head + sum(heights[row] for row in rows)
             if height > left:
                 floats.append([])
@@ -82,21 +89,25 @@ def heading(text: str) -> str:
     return text.replace("@", "\u200b@")
 
 
-def _fitting(table: Table) -> Iterator[tuple[Span, Size, list[dict[int, float]]]]:
+def _fitting(table: Table) -> list[tuple[Span, Size, list[dict[int, float]]]]:
     every = list(range(len(table.header)))
-    for span, size in ((COLUMN, SMALL), (COLUMN, FOOTNOTE), (PAGE, SMALL), (PAGE, FOOTNOTE), (PAGE, _TIGHT)):
-        if widths := _widths(table, every, span, size):
-            yield span, size, [widths]
-    keys = every[: min(2, table.text_columns)]  # each part repeats these
-    rest = every[len(keys) :]
+    choices = (COLUMN, SMALL), (COLUMN, FOOTNOTE), (PAGE, SMALL), (PAGE, FOOTNOTE), (PAGE, _TIGHT)
+    whole = [(span, size, [widths]) for span, size in choices if (widths := _widths(table, every, span, size))]
+    return whole or [(PAGE, FOOTNOTE, _parts(table))]
+
+
+def _parts(table: Table) -> list[dict[int, float]]:
+    """As few as fit. Each repeats the first columns, and a group stays whole if it can."""
+    keys = list(range(min(2, table.text_columns)))
+    rest = range(len(keys), len(table.header))
     groups = [list(own) for _, own in groupby(rest, lambda column: table.groups[column] if table.groups else column)]
     for units in (groups, [[column] for column in rest]):
         for count in range(2, len(units) + 1):
             shares = np.array_split(range(len(units)), count)
             parts = [_widths(table, keys + [c for unit in own for c in units[unit]], PAGE, FOOTNOTE) for own in shares]
             if all(parts):
-                yield PAGE, FOOTNOTE, parts
-    yield PAGE, _TIGHT, [dict.fromkeys(every, PAGE.width / len(every) - 2 * _TIGHT.padding)]
+                return parts
+    return [dict.fromkeys([*keys, column], PAGE.width / 3.1) for column in rest]
 
 
 def _widths(table: Table, columns: list[int], span: Span, size: Size) -> dict[int, float]:
@@ -137,19 +148,20 @@ def _header_lines(table: Table, widths: dict[int, float], size: Size) -> int:
 
 
 def _row_height(table: Table, row: int, widths: dict[int, float], size: Size) -> float:
-    wrapped = (
-        lines(table.rows[row][column], 1.1 * size.font, width)
+    wrapped = [
+        size.line * lines(table.rows[row][column], 1.1 * size.font, width) + AFTER_WRAPPED
         for column, width in widths.items()
         if size.font * cell_ems(table, row, column) > width + 0.01
-    )
-    return size.line * max(wrapped, default=1) + 0.5 + _RULE * (row in table.rules)
+    ]
+    return max(wrapped, default=size.line) + 0.5 + _RULE * (row in table.rules)
 
 
-def _runs_within(heights: list[float], room: float) -> Iterator[range]:
-    first, used = 0, 0.0
-    for row, height in enumerate(heights):
-        if used + height > room and row > first:
-            yield range(first, row)
-            first, used = row, 0.0
-        used += height
+def _runs_within(heights: list[float], room: float, rules: set[int]) -> Iterator[range]:
+    """A run ends at a rule, if one is near."""
+    first = 0
+    for row in range(len(heights)):
+        if sum(heights[first : row + 1]) > room and row > first:
+            end = max(rules.intersection(range(max(first + 1, row - 4), row + 1)), default=row)
+            yield range(first, end)
+            first = end
     yield range(first, len(heights))

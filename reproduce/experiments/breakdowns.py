@@ -23,17 +23,20 @@ _RECALL = "recall@10"  # papers that drop unseen items from their test part repo
 
 
 def _by_sparsity(study: Study, cells: list[Cell]) -> Output:
+    firsts = {
+        name: min(own, key=lambda cell: (not cell.records, cell.stale)) for name, own in by_dataset(cells).items()
+    }
+    cells = [cell if cell.shares_users_with(firsts[cell.dataset]) else Cell(cell.runs) for cell in cells]
+
     def parts(own: list[Cell]) -> Iterator[pd.DataFrame]:
-        first = min(own, key=lambda cell: (not cell.records, cell.stale))
-        comparable = [cell if cell.shares_users_with(first) else Cell(cell.runs) for cell in own]
-        counts = train_counts(first) if first.records else np.zeros(0, int)
+        counts = train_counts(first := firsts[own[0].dataset])
         groups = sparsity_groups(counts)
         for group in np.unique(groups):
             inside = counts[groups == group]
             density = inside.sum() / (len(inside) * first.records[0].result["items"])
             about = {"group": group + 1, "fewest": inside.min(), "most": inside.max(), "density": density}
             tick = f"≤{inside.max()}\n{density * 100:.2g}\n{len(inside)}"
-            yield against_focus(study, comparable, among=groups == group).assign(**about, tick=tick)
+            yield against_focus(study, own, among=groups == group).assign(**about, tick=tick)
 
     frame = _joined(study, cells, study.metrics, parts)
     note = "Users are cut by history, their number of training interactions, into four groups with equal totals."
@@ -43,18 +46,18 @@ def _by_sparsity(study: Study, cells: list[Cell]) -> Output:
 def _by_popularity(study: Study, cells: list[Cell]) -> Output:
     drawn = [metric for metric in study.metrics if parse_metric(metric)[0] in METRICS] or [_RECALL]
     metrics = list(dict.fromkeys([*drawn, _RECALL]))
+    cells = [cell if _is_in_order(cell) else Cell(cell.runs) for cell in cells]
 
     def parts(own: list[Cell]) -> Iterator[pd.DataFrame]:
-        users, items = held_out_pairs(own[0].runs[0])
-        counts, groups = (each[items] for each in popularity(own[0].runs[0]))
-        usable = [cell if _ranks_these(cell, users) else Cell(cell.runs) for cell in own]
+        _, items = _held_out_pairs(own[0].runs[0])
+        counts, groups = (each[items] for each in _popularity(own[0].runs[0]))
         members = {str(group or "unseen"): groups == group for group in range(5)}
         for name, rows in (members | {"seen": groups > 0, "all": groups >= 0}).items():
-            if rows.any() and any(cell.records for cell in usable):
+            if rows.any():
                 fewest, most = counts[rows].min(), counts[rows].max()
                 about: dict[str, Any] = {"group": name, "fewest": fewest, "most": most, "pairs": rows.sum()}
                 about["tick"] = f"{'≤' * bool(most)}{most}\n{rows.sum()}" if name in members else None
-                yield against_focus(study, [replace(cell, pairs=rows) for cell in usable], metrics).assign(**about)
+                yield against_focus(study, [replace(cell, pairs=rows) for cell in own], metrics).assign(**about)
 
     notes = [
         "An item's popularity is its number of training interactions. Unseen items have none, and the rest are cut "
@@ -66,7 +69,7 @@ def _by_popularity(study: Study, cells: list[Cell]) -> Output:
     return _output(study, cells, _joined(study, cells, metrics, parts), drawn, "Popularity, test pairs", *notes)
 
 
-def held_out_pairs(run: Run) -> tuple[Ints, Ints]:
+def _held_out_pairs(run: Run) -> tuple[Ints, Ints]:
     """The users and items that a record of this run has ranks for, in its order."""
     split = split_of(run.data, run.split)
     pairs = [split.test.nonzero()]
@@ -78,7 +81,7 @@ def held_out_pairs(run: Run) -> tuple[Ints, Ints]:
     return users[order], items[order]
 
 
-def popularity(run: Run) -> tuple[Ints, Ints]:
+def _popularity(run: Run) -> tuple[Ints, Ints]:
     """Each item's training interactions, and its group: 0 with none, else 1 to 4. Equal counts share a group."""
     split = split_of(run.data, run.split)
     counts = (split.seen["validation"] if run.split.refit else split.train).getnnz(axis=0)
@@ -87,7 +90,8 @@ def popularity(run: Run) -> tuple[Ints, Ints]:
     return counts, np.where(counts > 0, 1 + ordered[np.cumsum(alike) - 1 - alike // 2][level], 0)
 
 
-def _ranks_these(cell: Cell, users: Ints) -> bool:
+def _is_in_order(cell: Cell) -> bool:
+    users, _ = _held_out_pairs(cell.runs[0])
     return cell.is_of_this_split and all(np.array_equal(ranks.users, users) for ranks in cell.ranks)
 
 
@@ -95,11 +99,10 @@ def _joined(
     study: Study, cells: list[Cell], metrics: list[str], parts: Callable[[list[Cell]], Iterator[pd.DataFrame]]
 ) -> pd.DataFrame:
     """A dataset with no runs has no groups, and a gap for each model."""
-    frames = []
+    frames = list[pd.DataFrame]()
     for own in by_dataset(cells).values():
-        frames += list(parts(own)) or [
-            against_focus(study, [Cell(cell.runs) for cell in own], metrics).assign(group="", tick="")
-        ]
+        has_runs = any(cell.records for cell in own)
+        frames += parts(own) if has_runs else [against_focus(study, own, metrics).assign(group="", tick="")]
     return pd.concat(frames, ignore_index=True)
 
 

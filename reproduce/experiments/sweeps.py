@@ -33,7 +33,7 @@ def reduce_sweeps(study: Study, cells: list[Cell]) -> Output:
         names = ", ".join(dict.fromkeys(own[0].tags["sweep"] for own in strays))
         notes.append(f"Where the default is not among the points ({names}), the first stands in for it.")
     notes = caption(study, cells, *notes, *_settings_notes(study, cells))
-    by = " and ".join(model.titles[name] for name in _point(cells[0])) if alone else "its settings"
+    by = " and ".join(model.titles.get(name, name) for name in _point(cells[0])) if alone else "its settings"
     by = re.sub(r"(^|(?<= and ))[A-Z](?=[a-z])", lambda first: first[0].lower(), by)
     return Output(pd.concat(frames, ignore_index=True), notes, figure=figure, title=f"{model.label} by {by}")
 
@@ -53,7 +53,7 @@ def _point(cell: Cell) -> dict[str, Any]:
 def _default(study: Study, cell: Cell) -> dict[str, Any]:
     """The swept settings, as the model has them in every other figure."""
     usual = study.runs(cell.model, cell.runs[0].data)[0].settings
-    return {name: usual[name] for name in _point(cell)}
+    return {name: usual.get(name) for name in _point(cell)}
 
 
 def _reference(study: Study, sweep: list[Cell]) -> Cell:
@@ -62,7 +62,7 @@ def _reference(study: Study, sweep: list[Cell]) -> Cell:
 
 
 def _panels(study: Study, sweep: list[Cell], frame: pd.DataFrame, alone: bool) -> pd.DataFrame:
-    titles = [sweep[0].model.titles[name] for name in _point(sweep[0])]
+    titles = [sweep[0].model.titles.get(name, name) for name in _point(sweep[0])]
     margin = frame["difference_high"] - frame["difference"]
     shared = shared_marks(frame)
     rows = frame.assign(
@@ -99,13 +99,13 @@ def _settings_notes(study: Study, cells: list[Cell]) -> list[str]:
     for own in by_dataset(cells).values():
         data = own[0].runs[0].data
         usual = study.runs(model, data, budget=limits)[0].settings
-        alike.setdefault(settings_text(model, {name: usual[name] for name in main}), []).append(
+        alike.setdefault(settings_text(model, {name: usual.get(name) for name in main}), []).append(
             dataset_title(study, data)
         )
-        if rest := {name: usual[name] for name in differing(usual, model.defaults) if name not in main}:
+        if rest := {name: usual.get(name) for name in differing(usual, model.defaults) if name not in main}:
             details.append(Detail(f"Also on {dataset_title(study, data)}: {settings_text(model, rest)}."))
         if apart := {name for cell in own for name in differing(cell.runs[0].settings, usual | _point(cell))}:
-            names = "; ".join(model.titles[name] for name in sorted(apart))
+            names = "; ".join(model.titles.get(name, name) for name in sorted(apart))
             details.append(f"On {dataset_title(study, data)}, some points were tuned apart in: {names}.")
     where = {text: f" on {', '.join(titles)}" * (len(alike) > 1) for text, titles in alike.items()}
     return [*(f"Unless varied{on}: {text}." for text, on in where.items()), *details]

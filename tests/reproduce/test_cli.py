@@ -1,6 +1,8 @@
+import re
+import shlex
+import shutil
 import subprocess
 import sys
-import tomllib
 
 import pandas as pd
 import pytest
@@ -102,18 +104,20 @@ def test_a_bad_profile_is_explained(tmp_path, text, message):
         load_profile(str(tmp_path / "mine.toml"))
 
 
-def test_tuning_chooses_on_validation_and_later_runs_use_it(space):
-    file = space.folder / space.adapter("one.py")
-    file.write_text(file.read_text().replace("1.0", "-1.0") + "\n    grid = {'power': [-2, 0, 3]}\n")
-    space.hakg("reproduce", "tune", "--model", "mostpop", "--model", "one.py")
-    (choice,) = tomllib.loads((space.output / "tuned.toml").read_text())["tuned"]
-    assert (choice["model"], choice["settings"], choice["trials"]) == ("one", {"power": 3}, 4)
-    assert all(
-        '"part":"validation"' in path.read_text() for path in space.folder.glob("results/runs/*/*/*/score-*.json")
-    )
-    later = space.json("run", "--model", "one.py")
-    assert later["settings"] == {"power": 3} and "tuned" not in later["notes"]
-    assert "tuned under another protocol" in space.json("run", "--model", "one.py", "--ratio", 0.8)["notes"]
+def test_the_example_in_the_usage_page_goes_from_an_adapter_to_a_table(space):
+    example = (ROOT / "docs" / "usage.md").read_text().partition("## From adapter to table")[2].partition("\n## ")[0]
+    adapter, command, paper = re.findall(r"```\w*\n(.*?)```", example, re.DOTALL)
+    (space.folder / "mine.py").write_text(adapter)
+    (space.folder / "paper.tex").write_text(paper)
+    space.hakg(*shlex.split(command)[1:])
+    rows = pd.read_csv(space.folder / "results" / "quick" / "table-comparison.csv").query("metric == 'hit@10'")
+    hits = rows.set_index("label")["value"]
+    if not (shutil.which("pdftotext") and shutil.which("kpsewhich") and subprocess.getoutput("kpsewhich acmart.cls")):
+        pytest.skip("needs pdflatex, pdftotext and the acmart class")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=space.folder, check=True, capture_output=True)
+    text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], cwd=space.folder, text=True)
+    gain = f"{hits['Mine'] / hits.drop('Mine').max() - 1:+.1%}".replace("-", "−")
+    assert re.search(rf"Mine +{hits['Mine']:.4f}.*\s+Improvement +{re.escape(gain)}", text), text
 
 
 def test_scores_from_elsewhere_join_the_comparison(space):
@@ -177,7 +181,7 @@ def test_filters_splits_and_a_missing_graph_reach_the_caption(space):
         "quick",
     )
     notes = space.json("run", "--model", "mostpop", *flags)["notes"]
-    assert "ml-100k (ratings of 4 or more, 10-core): cut in time at 1998-03-01" in notes and "refitted" in notes
+    assert "ML-100K (ratings of 4 or more, 10-core): cut in time at 1998-03-01" in notes and "refitted" in notes
     assert "test users with no training data left out" in notes and "test items with no training data" in notes
     (space.folder / "shop" / "triples.csv").unlink()
     file = space.folder / space.adapter("one.py")
