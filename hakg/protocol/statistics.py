@@ -1,8 +1,11 @@
 """Intervals and tests that count users and seeds together, and the reductions that the figures use.
 
-Scores come as seeds x users. Two models meet the same users, and their seeds are independent.
+Scores come as seeds x users. Two models meet the same users, and their seeds are independent. `repeats` are, for each
+side, the scores of a like model under several seeds: a side with one seed takes its seed variance from them.
 """
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -18,24 +21,26 @@ class Estimate(NamedTuple):
 
 
 UNKNOWN = Estimate(np.nan, np.nan, np.nan)
+Repeats = tuple[Floats | None, Floats | None]
 
 
 def mean_interval(scores: Floats, level: float = 0.95) -> Estimate:
     return _around(scores.mean(), _Noise.of(scores).margin(level))
 
 
-def difference(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
-    return _around(ours.mean() - theirs.mean(), _Noise.of(ours, -theirs).margin(level))
+def difference(ours: Floats, theirs: Floats, level: float = 0.95, repeats: Repeats = (None, None)) -> Estimate:
+    return _around(ours.mean() - theirs.mean(), _Noise.of(ours, -theirs, repeats=repeats).margin(level))
 
 
-def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95) -> Estimate:
+def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95, repeats: Repeats = (None, None)) -> Estimate:
     """mean(ours) / mean(theirs) - 1, by the delta method on the ratio's logarithm."""
     if theirs.mean() == 0:
         return UNKNOWN
     if (ratio := float(ours.mean() / theirs.mean())) == 0:
         return Estimate(-1, -1, np.nan)
+    scaled = [None if each is None or not each.any() else each / each.mean() for each in repeats]
     with np.errstate(over="ignore"):
-        stretch = float(np.exp(_Noise.of(ours / ours.mean(), -theirs / theirs.mean()).margin(level)))
+        stretch = float(np.exp(_Noise.of(ours / ours.mean(), -theirs / theirs.mean(), repeats=scaled).margin(level)))
     return Estimate(ratio - 1, ratio / stretch - 1, ratio * stretch - 1)
 
 
@@ -97,16 +102,22 @@ class _Noise(NamedTuple):
     residual: float
 
     @classmethod
-    def of(cls, *models: Floats) -> "_Noise":
+    def of(cls, *models: Floats, repeats: Sequence[Floats | None] = ()) -> "_Noise":
         users = models[0].shape[1]
         if users < 2:
             return cls(users, np.nan, np.zeros(0, int), np.zeros(0), 0.0)
-        repeated = [each for each in models if len(each) > 1]
         by_user = np.sum([each.mean(0) for each in models], axis=0).var(ddof=1) / users
-        by_seed = np.array([each.mean(1).var(ddof=1) / len(each) for each in repeated])
-        centred = [each - each.mean(1, keepdims=True) for each in repeated]
-        residual = sum(each.var(0, ddof=1).sum() / (users - 1) / each.size for each in centred)
-        return cls(users, by_user, np.array([len(each) for each in repeated]), by_seed, residual)
+        shown = [
+            (own if len(own) > 1 or like is None else like, len(own)) for own, like in zip_longest(models, repeats)
+        ]
+        repeated = [(each, averaged) for each, averaged in shown if len(each) > 1]
+        seeds = np.array([len(each) for each, _ in repeated], int)
+        by_seed = np.array([each.mean(1).var(ddof=1) / averaged for each, averaged in repeated])
+        centred = [(each - each.mean(1, keepdims=True), averaged) for each, averaged in repeated]
+        residual = sum(each.var(0, ddof=1).mean() / (each.shape[1] - 1) / averaged for each, averaged in centred)
+        if any(averaged == 1 for _, averaged in repeated):  # both variances may then come from the same runs
+            seeds, by_seed = seeds.min(keepdims=True), by_seed.sum(keepdims=True)
+        return cls(users, by_user, seeds, by_seed, residual)
 
     def margin(self, level: float) -> float:
         """Each source gets its own t quantile. One pooled quantile covers too little when seeds are few."""
