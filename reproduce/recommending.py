@@ -8,7 +8,8 @@ from typing import Any
 
 import pandas as pd
 
-from hakg.protocol.lists import checked_users, described
+from hakg.protocol.lists import checked_users
+from hakg.protocol.naming import described
 from hakg.protocol.settings import Scoring
 from hakg.support.errors import HakgError
 from reproduce.options import Options

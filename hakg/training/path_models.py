@@ -47,11 +47,9 @@ class PathRecommender(TorchRecommender):
         return self.train.graph.users_and_items(self.network.entity.weight.detach().cpu().numpy())
 
     def explain(self, user: int, item: int) -> list[Reason] | None:
-        """A path's weight is how far the score falls without it."""
-        paths, graph = self.paths_of(user, item), self.train.graph
-        scores = self.score_with(
-            user, item, paths, np.vstack([np.ones(len(paths), bool), ~np.eye(len(paths), dtype=bool)])
-        )
+        """Each distinct path. Its weight is how far the score falls without it."""
+        paths, graph = np.unique(self.paths_of(user, item), axis=0), self.train.graph
+        scores = self.score_with(user, item, ~np.eye(len(paths) + 1, len(paths), -1, bool))
         walked = (path[path >= 0] for path in paths)
         return [
             Reason(fall, [user, *graph.tails[links]], graph.relations[links])
@@ -59,21 +57,20 @@ class PathRecommender(TorchRecommender):
         ]
 
     def paths_of(self, user: int, item: int) -> Ints:
-        """Those that the pair is scored on."""
-        paths = self.find_paths(np.array([user]), np.array([item]), np.array([item]), 0)[0]
+        """Those that the pair is scored on. One may have been drawn several times."""
+        paths = self._window(np.array([user]), np.array([item]), np.array([item]), 0)[0]
         return paths[paths[:, 0] >= 0]
 
-    def score_with(self, user: int, item: int, paths: Ints, kept: np.ndarray) -> Floats:
-        """The pair's score on some of its paths, for each row of `kept`."""
+    def score_with(self, user: int, item: int, kept: np.ndarray) -> Floats:
+        """The pair's score for each row of `kept`, which says for each of `explain`'s paths whether it stays."""
+        paths = self.paths_of(user, item)
+        kept = kept[:, np.unique(paths, axis=0, return_inverse=True)[1]]  # or a copy would stand in for it
         subsets = np.full((len(kept), max(1, len(paths)), paths.shape[1]), -1, paths.dtype)
         subsets[kept.nonzero()[0], (kept.cumsum(1) - 1)[kept]] = paths[kept.nonzero()[1]]
         users, items = np.full(len(kept), user), np.full(len(kept), item)
         with torch.no_grad():
-            return (
-                self.forward(Batch(self.tensor(users), self.tensor(items), self.collate(users, items, subsets)))
-                .cpu()
-                .numpy()
-            )
+            batch = Batch(self.tensor(users), self.tensor(items), self.collate(users, items, subsets))
+            return self.forward(batch).cpu().numpy()
 
     def fit(self, train: Train) -> None:
         self._kept = None

@@ -14,6 +14,8 @@ from hakg.support.atomic import write_atomically
 
 FILE = "fitted.npz"
 MOST_BYTES = 256 * 2**20
+_SPARSE = {kind.__name__: kind for kind in (sparse.csr_matrix, sparse.csr_array, sparse.csc_matrix, sparse.csc_array)}
+_CONTAINERS = {kind.__name__: kind for kind in (list, tuple, dict)}
 
 
 def keep(model: Recommender, folder: Path, shape: tuple[int, int]) -> None:
@@ -21,12 +23,12 @@ def keep(model: Recommender, folder: Path, shape: tuple[int, int]) -> None:
     arrays: dict[str, Any] = {}
 
     def encoded(value: Any) -> Any:
-        if type(value) in (sparse.csr_matrix, sparse.csr_array):
+        if type(value) in _SPARSE.values():
             return [type(value).__name__, encoded((value.data, value.indices, value.indptr)), value.shape]
-        if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        if (type(value) is np.ndarray or isinstance(value, np.generic)) and value.dtype.kind in "biuf":
             arrays[name := f"array {len(arrays)}"] = value
             return ["array", name]
-        if type(value) in (list, tuple, dict) and len(value) < 1000:
+        if type(value) in _CONTAINERS.values() and len(value) < 1000:
             return [type(value).__name__, [encoded(each) for each in (value.items() if type(value) is dict else value)]]
         if type(value) in (bool, int, float, str, type(None)):
             return ["plain", value]
@@ -34,11 +36,12 @@ def keep(model: Recommender, folder: Path, shape: tuple[int, int]) -> None:
 
     try:
         state = encoded({name: value for name, value in vars(model).items() if name not in ("settings", "log")})
-    except (TypeError, RecursionError):
+        sample = _sample(model, shape)
+    except Exception:  # if it cannot score, evaluation will say why
         return
     if sum(array.nbytes for array in arrays.values()) <= MOST_BYTES:
         text, content = json.dumps([state, asdict(model.log)]).encode(), io.BytesIO()
-        np.savez(content, text=np.frombuffer(text, np.uint8), sample=_sample(model, shape), **arrays)
+        np.savez(content, text=np.frombuffer(text, np.uint8), sample=sample, **arrays)
         write_atomically(folder / FILE, content.getvalue())
 
 
@@ -46,11 +49,11 @@ def restored(blank: Recommender, folder: Path, shape: tuple[int, int]) -> bool:
     """False unless it scores as it did, which it may not if its fit also set something outside it."""
 
     def decoded(kind: str, value: Any, *size: Any) -> Any:
-        if kind in ("csr_matrix", "csr_array"):
-            return getattr(sparse, kind)(decoded(*value), tuple(size[0]))
+        if kind in _SPARSE:
+            return _SPARSE[kind](decoded(*value), tuple(size[0]))
         if kind in ("array", "plain"):
-            return arrays[value] if kind == "array" else value
-        return {"list": list, "tuple": tuple, "dict": dict}[kind](decoded(*each) for each in value)
+            return arrays[value][()] if kind == "array" else value
+        return _CONTAINERS[kind](decoded(*each) for each in value)
 
     try:
         with np.load(folder / FILE, allow_pickle=False) as arrays:
