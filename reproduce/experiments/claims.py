@@ -249,9 +249,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
                 rows.append(about | {"seeds": part.seeds} | part.estimate._asdict() | limits | judged)
         table.rows.append([*line, " ".join(weakest) or GAP, rule])
     rule = (
-        "On a dataset, a claim holds if every part's interval lies in the stated range, and is contradicted if one lies "
-        "wholly outside. Under 1%: a claimed gain is shown to be smaller than that. A part with a known confound is "
-        "undecided. Intervals count users and seeds, and are 95% after Bonferroni's correction for a claim's parts; "
+        "On a dataset, a claim holds if every part's interval lies in the stated range, and is contradicted if one "
+        "lies wholly outside. Under 1%: a claimed gain is shown to be smaller than that. A part with a known confound "
+        "is undecided. Intervals count users and seeds, and are 95% after Bonferroni's correction for a claim's parts; "
         "those in claims 10 and 12 are plain 95% ones."
     )
     main = [cell for cell in cells if cell.tags["source"] == "main"]

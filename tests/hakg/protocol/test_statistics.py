@@ -55,6 +55,27 @@ def test_coverage_by_simulation(seeds, spreads):
     assert seeds < 5 or covered.max() / trials < 0.99
 
 
+@pytest.mark.parametrize("spread", [0, 0.02, 0.08])
+@pytest.mark.parametrize("against_the_default", [True, False])
+def test_one_seed_covers_the_truth_with_the_variance_of_repeats(spread, against_the_default):
+    rng, covered, trials = np.random.default_rng(0), np.zeros(3), 600
+    for _ in range(trials):
+        ease = rng.uniform(-0.1, 0.1, 300)
+        default, other, variant = (
+            (rng.random((seeds, 300)) < mean + ease + rng.normal(0, spread, (seeds, 1))).astype(float)
+            for mean, seeds in ((0.44, 5), (0.44, 1), (0.4, 1))
+        )
+        ours = default if against_the_default else other
+        found = (
+            statistics.difference(ours, variant, repeats=(default, default)),
+            statistics.relative_gain(ours, variant, repeats=(default, default)),
+            statistics.difference(ours, variant),
+        )
+        covered += [each.low < truth < each.high for each, truth in zip(found, (0.04, 0.1, 0.04), strict=True)]
+    assert covered[:2].min() / trials > 0.92
+    assert spread < 0.08 or covered[2] / trials < 0.85  # what is lost without them
+
+
 def test_a_ratio_of_few_epochs_covers_the_truth():
     rng = np.random.default_rng(0)
     found = [statistics.ratio_of_means(rng.normal(6, 0.6, 4), rng.normal(2, 0.1, 9)) for _ in range(2000)]
