@@ -38,7 +38,7 @@ def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95, repeats: Re
         return UNKNOWN
     if (ratio := float(ours.mean() / theirs.mean())) == 0:
         return Estimate(-1, -1, np.nan)
-    scaled = [None if each is None or not each.any() else each / each.mean() for each in repeats]
+    scaled = [None if like is None else like / own.mean() for own, like in zip((ours, theirs), repeats, strict=True)]
     with np.errstate(over="ignore"):
         stretch = float(np.exp(_Noise.of(ours / ours.mean(), -theirs / theirs.mean(), repeats=scaled).margin(level)))
     return Estimate(ratio - 1, ratio / stretch - 1, ratio * stretch - 1)
