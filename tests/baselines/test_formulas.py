@@ -16,6 +16,7 @@ from baselines.itemknn import ItemKNN
 from baselines.kprn import KPRN
 from baselines.mcrec import MCRec
 from baselines.rkge import RKGE
+from baselines.rp3beta import RP3beta
 from benchmarks import plain_kprn
 from hakg import HakgError, Train
 from hakg.support.arrays import binary_matrix
@@ -69,8 +70,9 @@ def test_kprn(random_train, length, assert_same_gradients):
     assert_same_gradients(ours.sin(), theirs.sin(), network.parameters(), 5e-4)
 
 
-def test_rkge(random_train):
-    model = built(RKGE(entity_size=5, hidden_size=6), random_train(0, density=0.3))
+@pytest.mark.parametrize(("pooling", "pool"), [("mean", torch.mean), ("max", torch.amax)])
+def test_rkge(random_train, pooling, pool):
+    model = built(RKGE(entity_size=5, hidden_size=6, pooling=pooling), random_train(0, density=0.3))
     network, paths = model.network, model.find_paths(USERS, ITEMS, ITEMS, 0)
 
     def literal(pair, user, item):
@@ -82,24 +84,25 @@ def test_rkge(random_train):
                 gate = summed[-1].sigmoid()
                 state = (1 - gate) * state + gate * summed[:-1].tanh()
             states.append(state)
-        return network.output(torch.stack(states).mean(0) if states else torch.zeros(6))
+        return network.output(pool(torch.stack(states), 0) if states else torch.zeros(6))
 
     assert_scores(model, literal)
 
 
-def test_mcrec(random_train):
-    model = built(MCRec(size=6, mlp=(8,), factors=4), random_train(0))
+def test_mcrec(random_train, monkeypatch):
+    model = built(MCRec(size=6, mlp=(8,), factors=4, dropout=0.25), random_train(0))
     network, found = model.network, model.find_paths(USERS, ITEMS, ITEMS, 0)
 
-    def literal(pair, user, item):
+    def literal(pair, user, item, kept=1):
         x, y = network.entity.weight[user], network.entity.weight[7 + item]
         contexts = []
         for convolution, own in zip(network.filters, found[pair], strict=True):
             paths = [list(dict.fromkeys([user, *inner, 7 + item])) for inner in own if inner[0] >= 0]
             encoded = [convolution(network.entity.weight[path].T).relu().amax(1) for path in paths]
             contexts.append(torch.stack(encoded).amax(0) if encoded else torch.zeros(6))
+        contexts = torch.stack(contexts) * kept
         weights = torch.cat([network.attention(torch.cat([x, y, context])) for context in contexts]).softmax(0)
-        c = weights @ torch.stack(contexts)
+        c = weights @ contexts
         gated_x, gated_y = (
             network.user_gate(torch.cat([x, c])).relu() * x,
             network.item_gate(torch.cat([y, c])).relu() * y,
@@ -107,6 +110,13 @@ def test_mcrec(random_train):
         return network.predict(torch.cat([gated_x, c, gated_y]))
 
     assert_scores(model, literal)
+
+    draws = torch.randint(-(2**15), 2**15, (63, len(network.filters), 6))
+    monkeypatch.setattr(network.dropout, "draws", lambda *shape, device: draws)
+    network.train()
+    kept = (draws >= -(2**14)) / 0.75
+    expected = [literal(pair, USERS[pair], ITEMS[pair], kept[pair]) for pair in range(63)]
+    torch.testing.assert_close(model.forward(next(model.batches(USERS, ITEMS, 63, 0))), torch.cat(expected))
 
 
 def test_han(random_train):
@@ -199,6 +209,19 @@ def test_itemknn(random_train, weighting):
     similarity = shared / np.sqrt(np.outer(shared.diagonal() + 2, shared.diagonal() + 2)) * (1 - np.eye(9))
     assert_scores(
         model, lambda pair, user, item: sum(x[user, k] * similarity[item, k] for k in np.argsort(-similarity[item])[:3])
+    )
+
+
+@pytest.mark.parametrize("neighbours", [3, 100])
+def test_rp3beta(random_train, neighbours):
+    model, train = RP3beta(alpha=0.7, beta=0.4, neighbours=neighbours), random_train(1, n_users=300)
+    model.fit(train)
+    x = train.matrix.toarray()
+    to_items, to_users = ((side / side.sum(1, keepdims=True).clip(1)) ** 0.7 for side in (x, x.T))
+    onward = to_users @ to_items / x.sum(0) ** 0.4 * (1 - np.eye(9))
+    kept = [np.argsort(-row)[:neighbours] for row in onward]
+    assert_scores(
+        model, lambda pair, user, item: sum(to_items[user, k] * onward[k, item] for k in range(9) if item in kept[k])
     )
 
 

@@ -14,6 +14,8 @@ VARIANTS |= {
     "full": {},
     "one layer": {"layers": 1},
     "deep": {"layers": 3, "ends": "propagated"},
+    "+dot, propagated": {"dot_product": True, "ends": "propagated"},
+    "+dot, -g": {"dot_product": True, "subgraph": False},
     "short": {"path_length": 2},
     "wide": {"entity_size": 80, "attention_size": 32},
     "widths that no kernel takes": {"entity_size": 12, "attention_size": 7},
@@ -39,8 +41,9 @@ def literal(model, user, item, paths):
     network, settings, graph = model.network, model.settings, model.train.graph
     ends = [user, graph.item_offset + item]
     own = [network.entity.weight[v] for v in ends]
+    dot = own[0] @ own[1] / settings.entity_size**0.5 if settings.dot_product else 0
     if not settings.subgraph:
-        return network.predict(torch.cat(own))
+        return network.predict(torch.cat(own)) + dot
     links = {(graph.heads[k], graph.relations[k], graph.tails[k]) for k in paths[paths >= 0]}
     links |= {(tail, relation ^ 1, head) for head, relation, tail in links}
 
@@ -64,7 +67,7 @@ def literal(model, user, item, paths):
     else:
         summary = views.mean(0) if settings.pooling == "mean" else views.amax(0)
     first, last = [h[v] for v in ends] if settings.ends == "propagated" else own
-    return network.predict(torch.cat([first, summary, last]))
+    return network.predict(torch.cat([first, summary, last])) + dot
 
 
 @pytest.mark.parametrize("update", ["gated", "plain"])
@@ -108,8 +111,9 @@ def test_the_joint_graph_in_dgl_has_every_link(random_train):
     assert (found.num_nodes("user"), found.num_nodes()) == (7, graph.n_nodes)
 
 
-def test_without_the_subgraph_only_the_two_embeddings_count(random_train):
-    model = built(random_train(0), subgraph=False)
+@pytest.mark.parametrize("ends", ["embeddings", "propagated"])
+def test_without_the_subgraph_only_the_two_embeddings_count(random_train, ends):
+    model = built(random_train(0), subgraph=False, ends=ends)
     rows = model.network.entity.weight
     expected = model.network.predict(torch.cat([rows[2], rows[7 + 5]])).item()
     assert model.score(np.array([2]), np.array([5])) == pytest.approx([expected], rel=1e-5)
