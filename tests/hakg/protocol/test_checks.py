@@ -32,6 +32,16 @@ def needs_links(self, train):
     self.last = train.knowledge.tails.max()
 
 
+def counts_triples(self, train):
+    Sound.fit(self, train)
+    self.table += len(train.knowledge.heads) + train.graph.n_nodes
+
+
+def follows_triples(self, train):
+    Sound.fit(self, train)
+    self.table += np.bincount(train.knowledge.heads, train.knowledge.tails, train.graph.n_nodes)[144:290] / 1000
+
+
 FAULTS = [
     ("trains", faulty(fit=lambda self, train: train.test)),
     ("one number per pair", faulty(score=lambda self, users, items: self.table[users, items, None])),
@@ -45,12 +55,15 @@ FAULTS = [
     ("repeats", faulty(fit=unseeded)),
     ("planted", faulty(score=lambda self, users, items: -self.table[users, items])),
     ("planted", faulty(score=lambda self, users, items: self.counts[items])),
+    ("reads the graph", faulty(uses_graph=True)),
+    ("reads the graph", faulty(uses_graph=True, fit=counts_triples)),
     ("score_all", faulty(score_all=lambda self, users: self.table[users] + 1)),
 ]
 
 
-def test_a_sound_adapter_passes_all_eight():
-    assert [finding.problem for finding in check_adapter(Sound)] == [""] * 8
+@pytest.mark.parametrize("adapter", [Sound, type("Linked", (Sound,), {"uses_graph": True, "fit": follows_triples})])
+def test_a_sound_adapter_passes_all_nine(adapter):
+    assert [finding.problem for finding in check_adapter(adapter)] == [""] * 9
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
