@@ -10,8 +10,9 @@ import pytest
 
 from hakg.data.planted import communities
 from reproduce.adapter_files import ROOT
+from tests.reproduce import warm_commands
 
-MAIN = [sys.executable, "-c", "from reproduce.cli import main; main()"]
+MAIN = "from reproduce.cli import main; main()"
 COUNTING = """
 from pathlib import Path
 from hakg import Recommender, Settings
@@ -69,20 +70,28 @@ class Workspace:
         for package in ("hakg", "baselines", "reproduce", "figures"):
             shutil.copytree(ROOT / package, self.folder / package)
 
-    def start(self, *arguments):
-        words = [*MAIN, *map(str, arguments)]
+    def words(self, arguments):
+        words = list(map(str, arguments))
         if arguments[0] in ("run", "reproduce", "plan", "export", "import") and "--profile" not in words:
             words += ["--profile", "small.toml"] + ["--dataset", "shop"] * (arguments[0] not in ("reproduce", "plan"))
+        return words
+
+    def start(self, *arguments):
+        """From a new interpreter, as a shell would."""
+        words = [sys.executable, "-c", MAIN, *self.words(arguments)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         # A shell ignores Ctrl-C in what it starts in the background, and children inherit that.
         restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
         return subprocess.Popen(words, cwd=self.folder, preexec_fn=restore, **pipes)
 
-    def hakg(self, *arguments, fails=False):
-        """Standard output, or standard error if it must fail."""
-        process = self.start(*arguments)
-        out, err = process.communicate(timeout=300)
-        assert (process.returncode != 0) == fails and "Traceback (most" not in err, out + err
+    def hakg(self, *arguments, fails=False, cold=False):
+        """Standard output, or standard error if it must fail. Unless `cold`, the libraries are imported beforehand."""
+        if cold:
+            out, err = (process := self.start(*arguments)).communicate(timeout=300)
+            status = process.returncode
+        else:
+            status, out, err = warm_commands.run(MAIN, self.words(arguments), self.folder, timeout=300)
+        assert (status != 0) == fails and "Traceback (most" not in err, out + err
         return err if fails else out
 
     def comparison(self, *models):

@@ -126,13 +126,15 @@ def test_a_timed_run_keeps_its_peak_memory_through_an_interruption(space):
 
 
 def test_captions_say_where_the_settings_were_tuned(space):
-    def notes(tuned_on):
-        lines = f'extends = "smoke"\ndatasets = ["shop"]\ntuned_on = {tuned_on}\n[on.shop.one]\npower = 2'
-        (space.folder / "small.toml").write_text(lines)
+    def notes(rest):
+        (space.folder / "small.toml").write_text(f'extends = "smoke"\ndatasets = ["shop"]\ntuned_on = {rest}')
         return space.json("run", "--model", space.adapter("one.py"))["notes"]
 
-    assert "tuned" not in notes('["mall", "shop"]') + notes('"shop"')
-    assert "tuned on other data (mall, shops)" in notes('["mall", "shops"]')
+    own = "[settings.one]\npower = 2"
+    assert "tuned" not in notes(f'["mall", "shop"]\n{own}') + notes(f'"shop"\n{own}')
+    assert "tuned" not in notes('"mall"\n[on.shop.one]\npower = 2')
+    assert "not tuned on this data" in notes(f'["mall", "shops"]\n{own}')
+    assert "not tuned on this data" in notes('"shop"')  # the profile does not know this model
 
 
 @pytest.mark.parametrize(("gpu_gib", "expected"), [(0, (16, 1)), (4, (1, 16)), (12, (2, 8)), (80, (4, 4))])
@@ -196,7 +198,7 @@ def test_an_adapters_children_end_with_it_and_hang_nothing(space):
     space.adapter("stays.py", extra=f"{forked}; {detached}")
     space.adapter("dies.py", extra=f"{forked}; {detached}; __import__('os')._exit(3)")
     assert "dies on shop failed: its process crashed (code 3)" in space.hakg(
-        *space.comparison("stays.py", "dies.py"), fails=True
+        *space.comparison("stays.py", "dies.py"), fails=True, cold=True
     )
     left = [
         psutil.Process(int(pid)) for pid in (space.folder / "pids").read_text().split() if psutil.pid_exists(int(pid))
