@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import typer
 
-from benchmarks import on_gpu, other_models, path_models, scale, whole_runs
+from benchmarks import bridged_models, on_gpu, other_models, path_models, scale, whole_runs
 from benchmarks.measure import Row
 from figures import tables
 from hakg import HakgError, load_dataset, make_split
@@ -25,6 +25,8 @@ ON_EACH: dict[str, Callable[[Split], Iterator[Row]]] = {
     "paths": path_models.paths,
     "kprn": path_models.kprn,
     "recbole": other_models.recbole,
+    "bridged": bridged_models.bridged,
+    "kgin": bridged_models.kgin,
     "others": other_models.others,
     "gpu": on_gpu.steps,
     "runs": lambda split: whole_runs.early_stopping(split.dataset.name),

@@ -23,6 +23,10 @@ PAIRS: list[tuple[str, str, dict[str, Any], float]] = [
     ("cke", "CKE", {}, 3.0),
     ("kgat", "KGAT", {"layers": [64, 32, 16], "kg_reverse_r": True}, 3.0),
 ]
+_ON_THEIR_OWN = (
+    *("fmg", "mcrec", "han", "rkge", "kgrec", "lightkg", "lightgcn", "multvae"),
+    *("mostpop", "itemknn", "rp3beta", "ease", "ials", "walkboost"),
+)
 _SCORED_USERS = 200
 
 
@@ -70,13 +74,14 @@ def _stock_times(folder: Path, name: str, settings: dict[str, Any]) -> list[floa
 
 def others(split: Split) -> Iterator[Row]:
     """Models with no stock version to compare with, at their default sizes."""
-    for name in ("fmg", "mcrec", "han", "rkge", "lightgcn", "mostpop", "itemknn", "ease", "ials"):
+    for name in _ON_THEIR_OWN:
         model = _adapter(name)
-        if hasattr(model, "extra_losses"):
+        if model.on_shared_loop:
             work, spent = "epoch", epoch_seconds(set_up(model, split))
             remark = f"set-up {model.log.seconds['setup']:.1f} s; "
         else:
-            work, spent, remark = "fit", seconds(fit, model, split), ""
+            work, spent = "fit", seconds(fit, model, split)
+            remark = "with choosing its settings; " * bool(model.log.chosen)
         scoring = seconds(evaluate, model, split, Scoring(users=_SCORED_USERS))
         yield Row(
             f"{model.label or type(model).__name__} {work}",

@@ -4,6 +4,7 @@ import re
 from pathlib import Path
 
 from hakg.support.errors import HakgError
+from reproduce.lineup import GROUPS
 
 _TEMPLATE = '''"""{title}: say here which paper it is from, and where it departs from it."""
 
@@ -44,14 +45,9 @@ class Model(hakg.TorchRecommender):
 
 def write_starter(wanted: str, folder: Path) -> Path:
     name = wanted.lower()
-    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name) or name in (
-        "hakg",
-        "bridge",
-        "paper",
-        "references",
-        "modern",
-        "all",
-    ):
+    if name in ("hakg", "bridge", *GROUPS):
+        raise HakgError(f"{wanted!r} cannot be the name, as the harness uses it.")
+    if not re.fullmatch(r"[a-z][a-z0-9_-]{0,59}", name):
         raise HakgError(
             f"{wanted!r} cannot be the name. Use letters, digits, - and _, starting with a letter, as in NAME=mine."
         )

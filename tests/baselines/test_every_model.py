@@ -53,7 +53,7 @@ def test_an_interrupted_run_resumes_to_the_same_result(name, planted, tmp_path):
     stages = []
 
     def interrupt(stage, done, total):
-        if stage == "epoch 3" and done == 7:
+        if stage == "epoch 3" and done == 2 * total // 3 + 1:  # after its first step
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -105,7 +105,8 @@ def test_every_grid_has_room_for_as_many_valid_trials_as_hakgs(name):
     declared = MODELS[name].grid
     grid = {key: [each.low, each.high] if isinstance(each, Range) else each for key, each in declared.items()}
     assert grid != declared or np.prod([len(values) for values in grid.values()]) >= 16
-    assert all(getattr(MODELS[name](**{key: value}).settings, key) == value for key in grid for value in grid[key])
+    for key, value in ((key, value) for key in grid for value in grid[key]):
+        assert MODELS[name](**{key: value}).settings.model_dump(mode="json")[key] == value
 
 
 @pytest.mark.parametrize("name", NEURAL)

@@ -59,7 +59,9 @@ def split(random_dataset):
 @pytest.mark.parametrize("adapter", [EASE, IALS, ItemKNN, RP3beta])
 def test_no_neighbour_of_the_choice_validates_better_and_the_test_part_is_not_read(adapter, ranking, split):
     def fitted(on=split, **settings):
-        fit(model := adapter(validation_ranking=ranking, **settings, **{"iterations": 2} if adapter is IALS else {}), on)
+        fit(
+            model := adapter(validation_ranking=ranking, **settings, **{"iterations": 2} if adapter is IALS else {}), on
+        )
         return model
 
     def validation(model):

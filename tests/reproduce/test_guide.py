@@ -5,6 +5,8 @@ from importlib.util import find_spec
 
 import pytest
 
+from hakg import fit
+from hakg.data.graph import joint_graph
 from hakg.protocol.checks import check_adapter
 from reproduce.adapter_files import ROOT, load_class
 from reproduce.starter import write_starter
@@ -15,7 +17,7 @@ EXAMPLES = dict(re.findall(r"```python\n# baselines/(\w+\.py)\n(.*?)```", GUIDE,
 
 def test_the_three_kinds_are_short():
     assert len(EXAMPLES) == GUIDE.count("```python")
-    for file, most in (("cooccur.py", 15), ("distance.py", 30), ("kgcn.py", 10)):
+    for file, most in (("cooccur.py", 15), ("distance.py", 30), ("ngcf.py", 10)):
         assert len(EXAMPLES[file].splitlines()) < most
 
 
@@ -28,6 +30,15 @@ def test_an_example_passes_the_checks(file, tmp_path):
     else:
         write_starter("starter", tmp_path)
     assert [finding for finding in check_adapter(load_class(str(tmp_path / file))) if finding.problem] == []
+
+
+def test_the_example_of_explanations_gives_paths_of_the_graph(planted, tmp_path):
+    (tmp_path / "votes.py").write_text(EXAMPLES["votes.py"])
+    fit(model := load_class(str(tmp_path / "votes.py"))(), planted)
+    graph, item = joint_graph(planted.train, planted.dataset.knowledge), planted.test[0].indices[:1]
+    links, reasons = set(zip(graph.heads, graph.relations, graph.tails, strict=True)), model.explain(0, item[0])
+    assert all({*zip(nodes, relations, nodes[1:], strict=False)} <= links for _, nodes, relations in reasons)
+    assert sum(reason.weight for reason in reasons) == pytest.approx(model.score(0 * item, item)[0]) != 0
 
 
 def test_a_file_in_baselines_gets_its_comparison_ablation_and_sweep(space):

@@ -128,7 +128,7 @@ def test_a_timed_run_keeps_its_peak_memory_through_an_interruption(space):
 def test_captions_say_where_the_settings_were_tuned(space):
     def notes(rest):
         (space.folder / "small.toml").write_text(f'extends = "smoke"\ndatasets = ["shop"]\ntuned_on = {rest}')
-        return space.json("run", "--model", space.adapter("one.py"))["notes"]
+        return space.json("run", "--model", space.adapter("one.py"))["notes"].lower()
 
     own = "[settings.one]\npower = 2"
     assert "tuned" not in notes(f'["mall", "shop"]\n{own}') + notes(f'"shop"\n{own}')

@@ -139,7 +139,7 @@ def test_every_model_has_as_many_trials_and_a_tuning_resumes(space):
 
 def test_tuning_chooses_on_validation_and_later_runs_use_it(space):
     inside, short = bowl(space, "inside", "grid = {'x': [0, 3, 7]}"), bowl(space, "short", "grid = {'x': [0, 1, 2]}")
-    assert "not tuned on this data" in space.json("run", *inside)["notes"]
+    assert "not tuned on this data" in space.json("run", *inside)["notes"].lower()
     shutil.rmtree(space.folder / "results")
     printed = tune(space, *inside, *short)
     assert {name: (each["settings"], each["trials"]) for name, each in choices(space).items()} == {
@@ -172,7 +172,7 @@ def test_a_variant_is_tuned_apart_or_set_by_a_table_of_its_own(space):
 
     def variant(best):
         found = space.json("run", *model, "--set", f"best={best}")
-        return found["settings"]["x"], "not tuned" in found["notes"]
+        return found["settings"]["x"], "not tuned" in found["notes"].lower()
 
     tune(space, *model)
     extend_profile(space, '[on.shop."one best=9"]\nx = 9\n')
@@ -187,4 +187,4 @@ def test_a_model_that_tunes_itself_is_not_called_untuned_and_shows_its_choice(sp
     found = space.json("run", "--model", "ease", "--ranking", "full")
     assert found["settings"]["l2"] > 0 and found["settings"]["validation_ranking"] == "full"
     assert "tuned" not in found["notes"]
-    assert "not tuned on this data" in space.json("run", "--model", "ease", "--set", "l2=7")["notes"]
+    assert "not tuned on this data" in space.json("run", "--model", "ease", "--set", "l2=7")["notes"].lower()
