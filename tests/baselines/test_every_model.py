@@ -105,8 +105,8 @@ def test_every_grid_has_room_for_as_many_valid_trials_as_hakgs(name):
     declared = MODELS[name].grid
     grid = {key: [each.low, each.high] if isinstance(each, Range) else each for key, each in declared.items()}
     assert grid != declared or np.prod([len(values) for values in grid.values()]) >= 16
-    for key, value in ((key, value) for key in grid for value in grid[key]):
-        assert MODELS[name](**{key: value}).settings.model_dump(mode="json")[key] == value
+    for key, values in grid.items():
+        assert [MODELS[name](**{key: value}).settings.model_dump(mode="json")[key] for value in values] == values
 
 
 @pytest.mark.parametrize("name", NEURAL)
