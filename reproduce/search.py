@@ -13,7 +13,7 @@ Point = dict[str, Any]
 
 ROUND = 4  # trials that run at once. It is fixed, so that every machine tries the same points
 EDGE = 0.05  # of a range's length
-_GRACE = 2  # a trial may take this many times the epochs to get as far as the others
+_GRACE = 3  # a trial may take this many times the epochs to get as far as the others
 _DRAWS = 400
 
 
@@ -48,13 +48,17 @@ def next_points(grid: Grid, history: list[Trial], count: int) -> list[Point]:
 
 
 def bar(history: list[Trial]) -> list[float]:
-    """For each epoch, the median of the best scores that the finished trials had in half as many."""
+    """For each epoch, the median of the best scores that the finished trials had in a third as many.
+
+    There is none in the first third of their usual length, where a low learning rate would always lose.
+    """
     curves = [list(accumulate(trial.curve, max)) for trial in history if trial.value is not None and trial.curve]
     medians = [
         round(float(np.median([curve[min(epoch, len(curve) - 1)] for curve in curves])), 4)
         for epoch in range(max(map(len, curves), default=0))
     ]
-    return [0.0] * _GRACE * bool(medians) + [median for median in medians[1:] for _ in range(_GRACE)]
+    spared = max(_GRACE, int(np.median([*map(len, curves)])) // _GRACE) if curves else 0
+    return [0.0] * spared + [median for median in medians for _ in range(_GRACE)][spared:]
 
 
 def at_an_edge(axis: Any, value: Any) -> bool:

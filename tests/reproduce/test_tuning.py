@@ -92,10 +92,11 @@ def test_a_grid_of_lists_is_used_up_without_repeats():
     assert sorted((point["a"], point["b"]) for point in points) == list(product([1, 2, 3], "uv"))
 
 
-def test_the_bar_is_the_median_of_finished_trials_at_half_the_epochs():
+def test_the_bar_is_the_median_of_finished_trials_at_a_third_of_the_epochs():
     curves = [0.1, 0.5, 0.2], [0.2, 0.3, 0.6], [0.4]
     history = [*(Trial({}, 0.5, curve) for curve in curves), Trial({}, None, [0.9] * 9)]
-    assert search.bar(history) == [0, 0, 0.4, 0.4, 0.5, 0.5]
+    assert search.bar(history) == [0, 0, 0, 0.4, 0.4, 0.4, 0.5, 0.5, 0.5]
+    assert search.bar([Trial({}, 0.5, [0.5] * 30)]) == [0] * 10 + [0.5] * 80
     assert search.bar([]) == search.bar([Trial({}, 0.5, [])]) == []
 
 
