@@ -34,7 +34,14 @@ _ESCAPED = {
     **{character: rf"$^{{\{name}}}$" for character, name in _RAISED.items()},
 }
 # In ems, for Computer Modern at 7 points. Other text faces and sizes are narrower.
-_EMS = {" \u00a0.,:;'!|ijl()[]": 0.39, "frstI-": 0.47, "0123456789–*†‡§¶°/acegoz": 0.57, "mMW%—": 1.04, "w+−±≈×@": 0.89}
+_EMS = {
+    " \u00a0.,:;'!|ijl[]": 0.39,
+    "frstI-()": 0.47,
+    "0123456789–*†‡§¶°/acegoz": 0.57,
+    "w+−±≈×@#": 0.94,
+    "mM%": 1.06,
+    "W—": 1.16,
+}
 _EM = {character: width for characters, width in _EMS.items() for character in characters} | {"\u200b": 0.0}
 _LONGEST_WORD = 18
 
@@ -56,7 +63,7 @@ def breakable(text: str) -> str:
 
 def ems(text: str) -> float:
     """An upper estimate of its width."""
-    return sum(_EM.get(each, 0.64 if each.islower() else 0.87 if each.isascii() else 1.0) for each in text)
+    return sum(_EM.get(each, 0.64 if each.islower() else 0.88 if each.isascii() else 1.0) for each in text)
 
 
 def lines(text: str, size: float, width: float) -> int:

@@ -60,7 +60,7 @@ def _cell(table: Table, row: int | None, column: int, width: float, hanging: flo
     text = rf"\underline{{\smash{{{text}}}}}" if (row, column) in table.underlined else text
     if wraps:
         text = _box(text, width, "b" if row is None else "t", "raggedright" if is_text else "raggedleft")
-    return text + rf"\makebox[{hanging:.2f}em][l]{{{escape(marks)}}}" * bool(hanging)
+    return text + rf"\makebox[{hanging * size.font:.1f}pt][l]{{{escape(marks)}}}" * bool(hanging)
 
 
 def _groups(table: Table, block: Block, size: Size) -> list[str]:

@@ -347,10 +347,14 @@ def test_sweeps_and_ablations_cover_the_papers_ranges_and_share_runs(one):
 
 
 def test_verdicts_on_the_made_up_results(tmp_path, installed):
-    found = output(new_study(tmp_path, installed, seeds=5), "claims").data.groupby("claim")["verdict"].first()
-    assert list(found[[3, 6, 7, 10, 11]]) == ["holds"] * 5
-    assert list(found[[4, 5, 12]]) == ["contradicted"] * 3
-    assert list(found[[1, 2, 8, 9]]) == ["undecided"] * 4  # FMG has not converged, and the ablations are alike
+    study = new_study(tmp_path, installed, seeds=5)
+    assert set(output(study, "claims").data.query("claim == '3'")["reason"]) == {"a model is not tuned"}
+    study.configuration.standing = lambda run: ""
+    found = output(study, "claims").data.groupby("claim")["verdict"].first()
+    assert list(found[["3", "6", "7", "10", "11"]]) == ["holds"] * 5
+    assert list(found[["4", "5", "12"]]) == ["contradicted"] * 3
+    assert list(found[["1a", "1b", "2"]]) == ["undecided"] * 3  # FMG has not converged
+    assert list(found[["8", "9"]]) == ["undecided"] * 2  # the ablations are alike
 
 
 def test_a_gain_that_seeds_could_explain_gets_no_star(tmp_path, installed):
@@ -368,12 +372,14 @@ def test_a_gain_that_seeds_could_explain_gets_no_star(tmp_path, installed):
         ([(0.1, 0.2, "")], "holds"),
         ([(0.1, 0.2, ""), (-0.1, 0.2, "")], "undecided"),
         ([(0.1, 0.2, ""), (-0.2, -0.1, ""), (-0.1, 0.1, "")], "contradicted"),
-        ([(-0.2, -0.1, "†")], "undecided"),
-        ([(0.0, 0.0, "")], "undecided"),
+        ([(-0.2, -0.1, "a run has not converged")], "undecided"),
+        ([(0.0, 0.0, "")], "under 1%"),
+        ([(-0.05, 0.005, ""), (-0.1, 0.2, "")], "under 1%"),
     ],
 )
 def test_the_rule_for_a_verdict(parts, verdict):
-    assert overall([Evidence("d", "w", Estimate(low, low, high), marks) for low, high, marks in parts])[0] == verdict
+    evidence = [Evidence("w", Estimate(low, low, high), [doubt] * bool(doubt)) for low, high, doubt in parts]
+    assert overall(evidence)[0] == verdict
 
 
 def shown_texts(figure):
@@ -425,7 +431,7 @@ def test_everything_compiles_unedited_in_a_two_column_acm_article(written, one, 
     five = new_study(
         tmp_path, installed, datasets=5, record=lambda run: None if run.model.name == "han" else made_up(run)
     )
-    for name in ("table2-datasets", "table-comparison", "table3-timing", "table4-ablation"):
+    for name in ("claims", "table2-datasets", "table-comparison", "table3-timing", "table4-ablation"):
         write(five, name)
     files = {study: sorted(study.output.glob("*.tex")) for study in (one, three, five)}
     assert len(files[one]) == len(files[three]) == len(TABLES) + 2 * len(FIGURES)
