@@ -31,7 +31,11 @@ def space(space):
 
 def test_every_record_opens_whole(space):
     paths = list(space.folder.glob("results/runs/*/*/*-*.json"))
-    assert len(paths) > 20 and all(json.loads(read_record(p).to_bytes()) == json.loads(p.read_bytes()) for p in paths)
+    assert len(paths) > 20
+    for path in paths:
+        stored = json.loads(path.read_bytes())
+        stored["log"]["chosen"] = {}  # the one field that a log has gained since
+        assert json.loads(read_record(path).to_bytes()) == stored
 
 
 @pytest.mark.parametrize("target", COMMANDS)
@@ -41,8 +45,13 @@ def test_its_numbers_are_drawn_even_after_the_profile_changes(space, target):
     with (space.folder / "small.toml").open("a") as profile:
         profile.write("[shared]\nlearning_rate = 0.5\n[settings.hakg]\nentity_size = 4\n")
     printed = " ".join(space.hakg("reproduce", target, *flags, "--at-hand").split())
-    pd.testing.assert_series_equal(space.csv(target)[column], before)
-    assert space.csv(target)["stale"].all() and "Unlike the profile" in printed and "learning_rate = 0.00" in printed
+    drawn = space.csv(target)
+    if target == "table4-ablation":  # a variant that the archive does not have must be a gap
+        later = drawn["variant"].str.contains("+dot", regex=False)
+        assert drawn[later][column].isna().all()
+        drawn = drawn[~later].reset_index(drop=True)
+    pd.testing.assert_series_equal(drawn[column], before)
+    assert drawn["stale"].all() and "Unlike the profile" in printed and "learning_rate = 0.00" in printed
 
 
 def test_an_ablation_never_stands_in_for_the_model(space):

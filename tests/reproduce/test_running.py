@@ -166,9 +166,13 @@ def test_a_copied_results_folder_redraws_without_training(space, tmp_path_factor
 def test_a_damaged_record_is_kept_and_redone_and_a_newer_one_is_refused(space):
     path = space.folder / space.json("run", "--model", space.adapter("one.py"))["record"]
     whole = json.loads(path.read_text())
-    path.write_text(path.read_text()[:100])
-    space.hakg("run", "--model", "one.py")
-    assert space.fits() == ["one", "one"] and path.with_suffix(".damaged").exists()
+    space.fits()
+    for cut, fits in (([path], []), ([path, path.with_name("fitted.npz")], ["one"])):
+        for file in cut:
+            file.write_bytes(file.read_bytes()[:100])
+        space.hakg("run", "--model", "one.py")
+        assert space.fits() == fits and path.with_suffix(".damaged").exists()
+        assert json.loads(path.read_text())["result"] == whole["result"]
     path.write_text(json.dumps(whole | {"format": 3}))
     with pytest.raises(HakgError, match="format 3"):
         read_record(path)
@@ -189,6 +193,7 @@ def test_a_record_of_format_1_opens_whole(tmp_path):
     }
     (tmp_path / "record.json").write_text(json.dumps(stored))
     record = read_record(tmp_path / "record.json")
+    stored["log"]["chosen"] = {}  # the one field that a log has gained since
     assert record.ranks.mean("hit@10") == 0.75 and json.loads(record.to_bytes()) == stored
 
 
