@@ -77,7 +77,7 @@ class KGRecNetwork(EntityNetwork):
         """The average of an item's means as head and as tail, each 1 where it has no such triple."""
         total = 0.0
         for ends in (triples.heads, triples.tails):
-            total += (self.sum_by(ends, rationales) / self.sum_by(ends, torch.ones_like(rationales))).nan_to_num(1)
+            total += (self.sum_by(ends, rationales) / self.sum_by(ends, torch.ones_like(rationales))).nan_to_num(1)  # type: ignore[assignment]
         return total[: self.n_items] / 2  # type: ignore[index]
 
     def graph_view(self, triples: Triples) -> Tensor:

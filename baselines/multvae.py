@@ -61,7 +61,7 @@ class MultVAE(FactorRecommender):
     def build(self, train: Train) -> nn.Module:
         n_items = train.matrix.shape[1]
         self.cold = self.tensor(
-            np.setdiff1d(np.arange(n_items), train.warm_items) if train.warm_items is not None else np.zeros(0)
+            np.setdiff1d(np.arange(n_items), train.warm_items) if train.warm_items is not None else np.zeros(0)  # type: ignore[arg-type]
         )
         return Autoencoder(n_items, self.settings)
 

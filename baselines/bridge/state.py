@@ -26,7 +26,7 @@ def checkpoint_attributes(network: nn.Module) -> None:
             elif isinstance(value, np.ndarray):
                 setattr(module, name, saved.numpy().copy())
             else:
-                setattr(module, name, saved.item() if np.isscalar(value) else saved.to(module.device, copy=True))
+                setattr(module, name, saved.item() if np.isscalar(value) else saved.to(module.device, copy=True))  # type: ignore[arg-type]
 
     network.register_state_dict_post_hook(save)
     network.register_load_state_dict_pre_hook(load)

@@ -116,7 +116,7 @@ class RecBoleRecommender(TorchRecommender):
     def _entity_triples(self) -> TripleSampler:
         if self._sampler is None:
             n_entities = self.view.num("entity") - self.padding
-            self._sampler = TripleSampler(*self.view.entity_triples(), n_entities, self.train.device)
+            self._sampler = TripleSampler(*self.view.entity_triples(), n_entities, self.train.device)  # type: ignore[call-arg]
         return self._sampler
 
     def interaction(self, batch: Batch) -> Interaction:

@@ -37,7 +37,7 @@ def checked_scores(name: str, scores: object, shape: tuple[int, ...]) -> Floats:
         raise HakgError(f"{name} returned scores of shape {array.shape}; one number per pair makes {shape}.")
     if np.isnan(array).any():
         raise HakgError(f"{name} returned NaN for {np.isnan(array).sum():,} of {array.size:,} pairs.")
-    return array
+    return array  # type: ignore[return-value]
 
 
 class Validate(Protocol):

@@ -36,7 +36,7 @@ class Loop:
             # Not inherited: a subclass may have changed the step.
             captured = train.device.startswith("cuda") and vars(type(model)).get("fixed_shapes", False)
             options = {"weight_decay": model.weight_decay(), "fused": True, "capturable": captured}
-            self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)
+            self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)  # type: ignore[arg-type]
         self.learn = CapturedSteps(self._learn, train.device) if captured else self._learn
 
     def run(self) -> None:

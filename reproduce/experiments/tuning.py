@@ -65,7 +65,7 @@ def _trials(study: Study, model: Adapter, data: Data, variant: dict[str, Any]) -
             settled &= record is not None or run.key in study.runner.failed
             curve = [epoch.validation for epoch in record.log.epochs] if record else []
             point = {name: run.settings.get(name) for name in model.grid}
-            history.append(search.Trial(point, record and record.result["validation"], curve))
+            history.append(search.Trial(point, record.result["validation"] if record else None, curve))
         points = search.next_points(model.grid, history, search.ROUND)[: study.options.trials - len(cells)]
     if all(differing(cell.runs[0].settings, in_use.settings) for cell in cells):  # an earlier choice defends its place
         cells.append(trial({name: in_use.settings[name] for name in differing(in_use.settings, usual)}, 0, [], True))

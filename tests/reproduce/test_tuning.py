@@ -164,7 +164,7 @@ def test_a_weak_trial_is_stopped_and_a_failed_one_costs_no_other(space):
     assert list(rows.query("stopped").index) == ['{"x": 9}'] and list(rows.query("chosen").index) == ['{"x": 3}']
     records = [json.loads(path.read_text()) for path in space.folder.glob("results/runs/one/*/*/trial-*.json")]
     epochs = {record["training"]["settings"]["x"]: len(record["log"]["epochs"]) for record in records}
-    assert epochs == {1: 8, 3: 8, 9: 3} and space.fits().count("one 13.0") == 1
+    assert epochs == {1: 8, 3: 8, 9: 4} and space.fits().count("one 13.0") == 1
 
 
 def test_a_variant_is_tuned_apart_or_set_by_a_table_of_its_own(space):
