@@ -55,7 +55,8 @@ class KGAT(FactorRecommender, RecBoleRecommender):
         network: Any = super().build(train)
         graph = train.graph
         self.links = Links(self.tensor(graph.indptr), self.tensor(graph.tails), graph.n_nodes)
-        self.triples = TripleSampler(*self.view.joint_triples(), graph.n_nodes, train.device)  # type: ignore[call-arg]
+        heads, relations, tails = self.view.joint_triples()
+        self.triples = TripleSampler(heads, relations, tails, graph.n_nodes, train.device)
         # Before there is any attention, a node takes the mean of its neighbours under each relation.
         keys = graph.heads.astype(np.int64) * graph.n_relations + graph.relations
         _, bundle, sizes = np.unique(keys, return_inverse=True, return_counts=True)

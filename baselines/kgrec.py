@@ -75,10 +75,11 @@ class KGRecNetwork(EntityNetwork):
 
     def item_rationales(self, triples: Triples, rationales: Tensor) -> Tensor:
         """The average of an item's means as head and as tail, each 1 where it has no such triple."""
-        total = 0.0
-        for ends in (triples.heads, triples.tails):
-            total += (self.sum_by(ends, rationales) / self.sum_by(ends, torch.ones_like(rationales))).nan_to_num(1)  # type: ignore[assignment]
-        return total[: self.n_items] / 2  # type: ignore[index]
+        as_head, as_tail = (
+            (self.sum_by(ends, rationales) / self.sum_by(ends, torch.ones_like(rationales))).nan_to_num(1)
+            for ends in (triples.heads, triples.tails)
+        )
+        return (as_head + as_tail)[: self.n_items] / 2
 
     def graph_view(self, triples: Triples) -> Tensor:
         weights = self.mean_weights(triples)

@@ -60,9 +60,8 @@ class MultVAE(FactorRecommender):
 
     def build(self, train: Train) -> nn.Module:
         n_items = train.matrix.shape[1]
-        self.cold = self.tensor(
-            np.setdiff1d(np.arange(n_items), train.warm_items) if train.warm_items is not None else np.zeros(0)  # type: ignore[arg-type]
-        )
+        everything = np.arange(n_items)
+        self.cold = self.tensor(np.delete(everything, everything if train.warm_items is None else train.warm_items))
         return Autoencoder(n_items, self.settings)
 
     def histories(self, users: Ints | slice) -> Links:

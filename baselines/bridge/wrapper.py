@@ -116,7 +116,8 @@ class RecBoleRecommender(TorchRecommender):
     def _entity_triples(self) -> TripleSampler:
         if self._sampler is None:
             n_entities = self.view.num("entity") - self.padding
-            self._sampler = TripleSampler(*self.view.entity_triples(), n_entities, self.train.device)  # type: ignore[call-arg]
+            heads, relations, tails = self.view.entity_triples()
+            self._sampler = TripleSampler(heads, relations, tails, n_entities, self.train.device)
         return self._sampler
 
     def interaction(self, batch: Batch) -> Interaction:

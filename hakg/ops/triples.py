@@ -51,7 +51,8 @@ class _Sum(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
-        *tables, weights = grad, *ctx.saved_tensors  # type: ignore[var-annotated, misc]
+        relations, states, weights = ctx.saved_tensors
+        tables = grad, relations, states
         by_weights = _dots(tables, ctx.triples, weights.shape[1]) if ctx.needs_input_grad[2] else None
         return *(_derivative(side, tables, ctx.triples, weights) for side in (1, 2)), by_weights, None
 

@@ -1,7 +1,7 @@
 """The one training loop: negatives, early stopping on validation, checkpoints and timing."""
 
 from time import perf_counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -35,8 +35,8 @@ class Loop:
                 self._warm_start()
             # Not inherited: a subclass may have changed the step.
             captured = train.device.startswith("cuda") and vars(type(model)).get("fixed_shapes", False)
-            options = {"weight_decay": model.weight_decay(), "fused": True, "capturable": captured}
-            self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)  # type: ignore[arg-type]
+            options: dict[str, Any] = {"weight_decay": model.weight_decay(), "fused": True, "capturable": captured}
+            self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)
         self.learn = CapturedSteps(self._learn, train.device) if captured else self._learn
 
     def run(self) -> None:
