@@ -58,6 +58,7 @@ def draw(frame: pd.DataFrame, width: float, height: float) -> list[Figure]:
     """
     looks, rows = style.looks(frame), _arrange(frame, width)
     width = min(width, _WIDEST_PANEL * max(map(len, rows)) + 0.15 * max(0, len(looks) - 4))
+    rows = [[_lettered(panel, width / max(map(len, own))) for panel in row] for own in _sections(rows) for row in own]
     labels = [wrapped(look.label + panels.marks(frame[frame["model"] == m]), 1.25) for m, look in looks.items()]
     legend = _legend(labels, width)
     pages: list[list[Row]] = [[]]
@@ -72,7 +73,7 @@ def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, t
     height = min(tallest, _page_height(rows, legend))
     figure = Figure(figsize=(width, height), dpi=DPI, layout="constrained")
     FigureCanvasAgg(figure)
-    sections = [list(own) for _, own in groupby(rows, lambda row: all(map(_is_ranking, row)))]
+    sections = _sections(rows)
     places = figure.add_gridspec(len(sections), height_ratios=[sum(map(_axes_height, own)) for own in sections])
     for number, section in enumerate(sections):
         shares = [0.62 if _is_ranking(panel) else 1 for panel in max(section, key=len)]
@@ -80,10 +81,8 @@ def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, t
         cells = places[number].subgridspec(len(section), len(shares), width_ratios=shares, height_ratios=heights)
         for line, column, panel in _numbered(section):
             axes, first = figure.add_subplot(cells[line, column]), panel.iloc[0]
-            room = width / len(shares) - _kind(panel).margin(panel)
-            axes.set_xlabel(wrapped(first["x_label"], room))
-            axes.set_ylabel(wrapped(first.get("y_label", first["panel"]), heights[line]))
-            axes.set_title(wrapped(first.get("heading", first["dataset_title"]), room, 7.5), loc="left")
+            axes.set(xlabel=first["x_label"], ylabel=wrapped(first.get("y_label", first["panel"]), heights[line]))
+            axes.set_title(first["heading"], loc="left")
             _kind(panel).draw(axes, panel, looks)
             if panel["value"].isna().all():
                 axes.set(xticks=[], yticks=[])
@@ -100,7 +99,7 @@ def _arrange(frame: pd.DataFrame, width: float) -> list[Row]:
     """Datasets with one panel each stand side by side, and a long band wraps."""
     bands = [[rows for _, rows in own.groupby("panel", sort=False)] for _, own in frame.groupby("dataset", sort=False)]
     rankings = []
-    if len(bands) > 1:  # they are tall, and would make every band so
+    if len(bands) > 1 and width > 2 * _WIDEST_PANEL:  # side by side, or they would make every band tall
         rankings = [panel for band in bands for panel in band if _is_ranking(panel)]
         bands = [[panel for panel in band if not _is_ranking(panel)] for band in bands]
     if max(map(len, bands)) == 1:
@@ -111,6 +110,18 @@ def _arrange(frame: pd.DataFrame, width: float) -> list[Row]:
         count = -(-len(band) // -(-len(band) // most))
         rows += [band[first : first + count] for first in range(0, len(band), count)]
     return rows
+
+
+def _sections(rows: list[Row]) -> list[list[Row]]:
+    """The rows of one section share their columns."""
+    return [list(own) for _, own in groupby(rows, lambda row: all(map(_is_ranking, row)))]
+
+
+def _lettered(panel: pd.DataFrame, width: float) -> pd.DataFrame:
+    """With its heading and x_label wrapped to its width."""
+    first, room = panel.iloc[0], max(0.5, width - _kind(panel).margin(panel))
+    heading = first.get("heading", first["dataset_title"])
+    return panel.assign(heading=wrapped(heading, room, 7.5), x_label=wrapped(first["x_label"], room))
 
 
 def _numbered(rows: list[Row]) -> Iterator[tuple[int, int, pd.DataFrame]]:
@@ -130,8 +141,11 @@ def _axes_height(row: Row) -> float:
 
 
 def _page_height(rows: list[Row], legend: _Legend) -> float:
-    ticks = sum(max(str(panel.iloc[0].get("tick")).count("\n") for panel in row) for row in rows)
-    return sum(map(_axes_height, rows)) + 0.5 * len(rows) + 0.1 * ticks + legend.height * _shows(legend, rows)
+    def further_lines(row: Row, column: str) -> int:
+        return max(str(panel[column].iloc[0]).count("\n") if column in panel else 0 for panel in row)
+
+    lines = sum(further_lines(row, column) for row in rows for column in ("heading", "tick", "x_label"))
+    return sum(map(_axes_height, rows)) + 0.5 * len(rows) + 0.12 * lines + legend.height * _shows(legend, rows)
 
 
 def _shows(legend: _Legend, rows: list[Row]) -> bool:

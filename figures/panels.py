@@ -16,7 +16,7 @@ from figures.style import GROUP_COLOURS, GROUP_MARKERS, Look
 Looks = dict[str, Look]
 
 _LINE, _LONGEST_LABEL = 0.1, 0.72  # inches
-_SHADES = LinearSegmentedColormap.from_list("", ["#6EA6CD", "#FFFFFF", "#F4975A"])  # light enough for black text
+_SHADES = LinearSegmentedColormap.from_list("", ["#8DBBDB", "#FFFFFF", "#F7A872"])  # light enough for black text
 
 
 class Kind(NamedTuple):

@@ -117,7 +117,7 @@ def test_the_example_in_the_usage_page_goes_from_an_adapter_to_a_table(space):
     subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], cwd=space.folder, check=True, capture_output=True)
     text = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], cwd=space.folder, text=True)
     gain = f"{hits['Mine'] / hits.drop('Mine').max() - 1:+.1%}".replace("-", "−")
-    assert re.search(rf"Mine +{hits['Mine']:.4f}.*\s+Improvement +{re.escape(gain)}", text), text
+    assert re.search(rf"Mine +{hits['Mine']:.4f}", text) and re.search(rf"Improvement +{re.escape(gain)}\*", text), text
 
 
 def test_scores_from_elsewhere_join_the_comparison(space):
