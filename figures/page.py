@@ -83,10 +83,10 @@ def _page(rows: list[Row], looks: panels.Looks, legend: _Legend, width: float, t
             axes, first = figure.add_subplot(cells[line, column]), panel.iloc[0]
             axes.set(xlabel=first["x_label"], ylabel=wrapped(first.get("y_label", first["panel"]), heights[line]))
             axes.set_title(first["heading"], loc="left")
-            _kind(panel).draw(axes, panel, looks)
-            if panel["value"].isna().all():
-                axes.set(xticks=[], yticks=[])
-                axes.minorticks_off()
+            if panel["value"].notna().any():
+                _kind(panel).draw(axes, panel, looks)
+            else:
+                axes.set(xticks=[], yticks=[], ylabel="")
                 axes.text(0.5, 0.5, "not run", transform=axes.transAxes, ha="center", color="#777777")
     if _shows(legend, rows):
         handles = [Line2D([], [], **look.line()) for look in looks.values()]

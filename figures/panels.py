@@ -125,15 +125,14 @@ def power_law(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     look = looks[rows["model"].iloc[0]]
     axes.plot(rows["x"], rows["value"], **look.line(linestyle="none"))
     axes.plot(rows["x"], rows["fitted"], color=look.colour, linewidth=0.8)
-    if rows["value"].notna().any():
-        axes.set(xscale="log", yscale="log")
-        ticks = rows.dropna(subset="value").groupby("x")["value"].mean()
-        axes.set_xticks(ticks.index, [f"{x:,.0f}" for x in ticks.index])
-        axes.set_yticks(
-            heights := np.geomspace(ticks.min(), ticks.max(), 4),
-            [f"{y:,.3g}" if y < 100 else f"{y:,.0f}" for y in heights],
-        )
-        axes.minorticks_off()
+    axes.set(xscale="log", yscale="log")
+    ticks = rows.dropna(subset="value").groupby("x")["value"].mean()
+    axes.set_xticks(ticks.index, [f"{x:,.0f}" for x in ticks.index])
+    axes.set_yticks(
+        heights := np.geomspace(ticks.min(), ticks.max(), 4),
+        [f"{y:,.3g}" if y < 100 else f"{y:,.0f}" for y in heights],
+    )
+    axes.minorticks_off()
     axes.text(0.03, 0.97, rows["annotation"].iloc[0] + marks(rows), transform=axes.transAxes, va="top")
 
 
@@ -194,7 +193,7 @@ KINDS = {
     "curves": Kind(curves, lambda rows: 1.0, lambda rows: 1.05, needs_a_legend=True),
     "epochs": Kind(epochs, needs_a_legend=True),
     "steps": Kind(steps, height=lambda rows: 1.15, needs_a_legend=True),
-    "ranking": Kind(ranking, lambda rows: 0.5, _rows_height, _rows_margin),
+    "ranking": Kind(ranking, lambda rows: 0.72, _rows_height, _rows_margin),
     "groups": Kind(groups, lambda rows: 0.29 * rows["group"].nunique(), _rows_height, _rows_margin),
     "heat": Kind(heat),
     "clusters": Kind(clusters, lambda rows: 1.45, margin=lambda rows: 0.15),

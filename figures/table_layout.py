@@ -14,7 +14,7 @@ from figures.latex import COLUMN, PAGE, PAGE_HEIGHT, Span, breakable, ems, lines
 from figures.notes import MARKS
 from figures.tables import Table
 
-_BOLD = 1.15
+_BOLD, _SHORT_HEADING = 1.15, 10  # a factor, and ems
 _RULE, AFTER_WRAPPED = 5.0, 2  # points: a rule with its space, and the space under a row of several lines
 
 
@@ -93,12 +93,12 @@ def _fitting(table: Table) -> list[tuple[Span, Size, list[dict[int, float]]]]:
     every = list(range(len(table.header)))
     choices = (COLUMN, SMALL), (COLUMN, FOOTNOTE), (PAGE, SMALL), (PAGE, FOOTNOTE), (PAGE, _TIGHT)
     whole = [(span, size, [widths]) for span, size in choices if (widths := _widths(table, every, span, size))]
-    return whole or [(PAGE, FOOTNOTE, _parts(table))]
+    return [*whole, (PAGE, FOOTNOTE, _parts(table))]
 
 
 def _parts(table: Table) -> list[dict[int, float]]:
     """As few as fit. Each repeats the first columns, and a group stays whole if it can."""
-    keys = list(range(min(2, table.text_columns)))
+    keys = list(range(min(2, table.text_columns, len(table.header) - 1)))
     rest = range(len(keys), len(table.header))
     groups = [list(own) for _, own in groupby(rest, lambda column: table.groups[column] if table.groups else column)]
     for units in (groups, [[column] for column in rest]):
@@ -111,7 +111,7 @@ def _parts(table: Table) -> list[dict[int, float]]:
 
 
 def _widths(table: Table, columns: list[int], span: Span, size: Size) -> dict[int, float]:
-    """Each column gets the least that it needs, then headings are unwrapped, then text. Empty if they do not fit."""
+    """Each column gets the least that it needs, then short headings unwrap, then text. Empty if they do not fit."""
     needs = size.font * np.array([_needs(table, column, size) for column in columns]).T
     room, widths = span.width - 2 * size.padding * (len(columns) - 1), needs[0]
     if widths.sum() > room:
@@ -125,14 +125,14 @@ def _widths(table: Table, columns: list[int], span: Span, size: Size) -> dict[in
 
 
 def _needs(table: Table, column: int, size: Size) -> tuple[float, float, float]:
-    """In ems: the least, with its heading on one line, and with nothing wrapped."""
+    """In ems: the least, with a short heading on one line, and with nothing wrapped."""
     rows, title, hanging = range(len(table.rows)), heading(table.header[column]), marks_ems(table, column)
     whole = least = max((cell_ems(table, row, column) for row in rows), default=0.0)
     if column < table.text_columns:
         words = (_longest_word(table.rows[row][column]) * _weight(table, row, column) for row in rows)
         least = max(min(whole, size.unwrapped / size.font), *words, 0.0)
     least = max(least, _longest_word(title)) + hanging
-    return least, max(least, ems(title) + hanging), max(whole, ems(title)) + hanging
+    return least, max(least, min(ems(title), _SHORT_HEADING) + hanging), max(whole, ems(title)) + hanging
 
 
 def _longest_word(text: str) -> float:
