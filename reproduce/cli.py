@@ -166,6 +166,9 @@ def recommend(
     min_rating: MinRating = None,
     core: Core = None,
     refit: Refit = False,
+    ranking: Annotated[
+        Literal["sampled", "full"] | None, Option(help="Take the model as it was tuned under this ranking.")
+    ] = None,
     device: Device = "auto",
     scheduler: Scheduler = None,
     rerun: Rerun = None,
@@ -233,7 +236,8 @@ def export(
 def import_(
     context: typer.Context,
     file: Annotated[
-        Path, Argument(help="Columns user, item and score, for every exported candidate, or each user's top N.")
+        Path,
+        Argument(help="Columns user, item and score: every exported candidate, or under full ranking top-N lists."),
     ],
     name: Annotated[str, Option(help="The model's name in figures.")],
     dataset: OneDataset = "ml-100k",
@@ -248,6 +252,7 @@ def import_(
     repeats: Repeats = None,
     ranking: Ranking = None,
     users: Users = None,
+    metrics: Metrics = None,
 ) -> None:
     """Add another program's scores to the comparisons."""
     _perform(context, "import_", name, file, datasets=[dataset])

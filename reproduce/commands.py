@@ -11,7 +11,6 @@ from rich.console import Console
 
 from figures import tables
 from hakg.protocol.metrics import METRICS
-from hakg.support.atomic import write_atomically
 from hakg.support.errors import HakgError
 from reproduce import outputs, targets
 from reproduce.execution.display import console, duration
@@ -104,7 +103,8 @@ def recommend(
 
     lists = stored_lists(study, study.one_run(model, seed, dict(map(_setting, assignments))), users, top, explain)
     if output:
-        write_atomically(output, tables.csv(as_frame(lists)).encode())
+        output.parent.mkdir(parents=True, exist_ok=True)
+        output.write_bytes(tables.csv(as_frame(lists)).encode())  # in place, as it may be a pipe or a link
         console.print(f"Wrote {output}", soft_wrap=True)
     if as_json or not output:
         print(json.dumps(lists) if as_json else "\n".join(as_lines(lists)))
@@ -147,7 +147,7 @@ def import_(study: Study, name: str, file: Path) -> None:
     cell = with_records(study, Cell([import_scores(study, name, file)]), False)
     out.print(f"{name} on {cell.dataset}: {_headline(study, cell)}. It now joins the comparisons on this data.")
     if depth := cell.records[0].result.get("depth"):
-        out.print(f"Its shortest list has {depth} items that the user does not have, so cut-offs beyond that are gaps.")
+        out.print(f"Its shortest list has {depth:,} items that are new to the user, so longer cut-offs are gaps.")
 
 
 def publish(study: Study, folder: Path) -> None:

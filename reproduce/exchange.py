@@ -70,8 +70,9 @@ def import_scores(study: Study, name: str, file: Path) -> Run:
     lists = ImportedLists(file, split, users) if study.scoring.ranking == "full" else None
     model = lists or _Lookup(split, _candidates(study, split, "test"), file)
     run = study.runs(Adapter(name, name, ""), study.datasets[0])[0]
-    result = ranks(model, split, run.scoring, silent, min(lists.depth, LONGEST_LIST) if lists else 0)
-    result, seconds = result | ({"depth": lists.depth} if lists else {}), {"training": 0.0, "task": 0.0}
+    result = ranks(model, split, run.scoring, silent, min(lists.depth or LONGEST_LIST, LONGEST_LIST) if lists else 0)
+    result |= {"depth": lists.depth} if lists and lists.depth else {}
+    seconds = {"training": 0.0, "task": 0.0}
     record = Record(
         run.data.name, run.training, run.measurement, model.log, result, seconds, machine.environment("cpu", 1), {}
     )

@@ -8,10 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from hakg.protocol.lists import checked_users
+from hakg.protocol.lists import check_length, trained_on, user_numbers
 from hakg.protocol.naming import described
 from hakg.protocol.settings import Scoring
 from hakg.support.errors import HakgError
+from reproduce.execution import fitted
+from reproduce.execution.display import console
+from reproduce.experiments.captions import dataset_name
 from reproduce.options import Options
 from reproduce.runs import Run, split_of
 from reproduce.study import Study
@@ -37,18 +40,34 @@ def recommend(
 
 
 def stored_lists(study: Study, run: Run, users: Iterable[object] | None, top: int, explain: bool) -> Lists:
-    dataset = split_of(run.data, run.split).dataset
-    numbers = checked_users(dataset, users, top, explain)
     if not run.model.file:
         raise HakgError(f"{run.model.name} has imported scores and no adapter to make lists.")
     if explain and not run.model.explains:
         raise HakgError(f"{run.model.name} gives no explanations. HAKG, KPRN, RKGE and adapters with explain() do.")
-    details = {"users": numbers.tolist(), "top": top, "explain": explain}
+    split = split_of(run.data, run.split)
+    try:
+        numbers = user_numbers(split.dataset, users)
+    except HakgError as error:
+        used = dataset_name(run.data, study)
+        raise HakgError(f"{error}" + f" The data in use is {used}." * (used != run.data.name)) from None
+    check_length(len(numbers), top, explain)
+    if cold := int((trained_on(split).getnnz(axis=1)[numbers] == 0).sum()):
+        console.print(f"Users with no training interaction, whose lists cannot follow their tastes: {cold:,}.")
+    details = {"users": numbers.tolist(), "top": int(top), "explain": bool(explain)}
     run = replace(run, task="recommend", scoring=Scoring(), details=details)
+    if _is_stored_without_weights(study, run):
+        console.print(f"The stored run of {run.model.name} has no weights, so it is fitted again.")
     failures, record = study.runner.run([run]), study.store.get(run)
     if record is None:
         raise HakgError("\n".join(failures))
-    return described(dataset, numbers, record.result)
+    return described(split.dataset, numbers, record.result)
+
+
+def _is_stored_without_weights(study: Study, run: Run) -> bool:
+    folder = None if study.store.get(run) else study.store.attempt(run)
+    if folder is None or not any(folder.glob("*-*.json")):
+        return False
+    return not any(folder.glob("*.safetensors" if run.model.on_shared_loop else fitted.FILE))
 
 
 def as_frame(lists: Lists) -> pd.DataFrame:
@@ -66,4 +85,6 @@ def as_lines(lists: Lists, paths: int = 3) -> Iterable[str]:
         for rank, item in enumerate(own["items"], 1):
             name = f"{item['name']} [{item['item']}]" if "name" in item else item["item"]
             yield f"{rank:4}  {'' if item['score'] is None else format(item['score'], '.4g'):>9}  {name}"
-            yield from (f"{'':17}{path['weight']:+.2g}  {path['text']}" for path in item.get("paths", [])[:paths])
+            yield from (f"{'':17}{path['weight']:<+8.2g} {path['text']}" for path in item.get("paths", [])[:paths])
+            if item.get("paths") == []:
+                yield f"{'':17}No path is behind this score."
