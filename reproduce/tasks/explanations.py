@@ -11,7 +11,7 @@ from hakg.protocol.reasons import reasons
 from hakg.protocol.recommender import Progress, checked_scores
 from hakg.support.arrays import Floats
 
-USERS, DRAWN = 300, 3
+USERS, DRAWN = 300, 4
 REMOVED = (1, 3, 5)
 _RANDOM_ORDERS = 8
 
@@ -20,13 +20,14 @@ def explanations(model: Any, split: Split, progress: Progress) -> dict[str, Any]
     """A user's item is the one that the model likes best among that user's test candidates.
 
     Every user counts, however few the paths, so that all seeds have the same users. Nodes are numbers, never names.
+    The pairs that are drawn are the first whose paths use a triple, as on dense data few paths do.
     """
     users, rng = split.evaluated_users(sample=USERS), np.random.default_rng(0)
     candidates = sampled_candidates(split, "test", users)
     scores = model.score(candidates.users.copy(), candidates.items.copy())
     scores = checked_scores(model.name, scores, candidates.users.shape)
-    found: dict[str, Any] = {"users": rng.permutation(users).tolist(), "paths": [], "spreads": [], "drawn": []}
-    falls = defaultdict(list)
+    found: dict[str, Any] = {"users": rng.permutation(users).tolist(), "paths": [], "with_triples": [], "spreads": []}
+    falls, drawn = defaultdict(list), []
     for done, user in enumerate(found["users"]):
         progress("explaining", done, len(users))
         own = candidates.users == user
@@ -34,13 +35,14 @@ def explanations(model: Any, split: Split, progress: Progress) -> dict[str, Any]
         paths = reasons(model, split, user, item)
         attention = model.attention(user, item) if callable(getattr(type(model), "attention", None)) else {}
         found["paths"].append(len(paths))
+        found["with_triples"].append(with_triples := sum(max(relations) > 1 for _, _, relations in paths))
         found["spreads"].append(round(float(scores[own].std()), 5))
-        if paths and len(found["drawn"]) < DRAWN:
-            found["drawn"].append({"paths": paths, "attention": [*attention.items()]})
+        if paths:
+            drawn.append((not with_triples, done, {"paths": paths, "attention": [*attention.items()]}))
         if hasattr(model, "score_with"):
             for name, rankings in _rankings(model.explain(user, item), attention, rng).items():
                 falls[name].append(_falls(model, user, item, rankings))
-    return found | {"removed": REMOVED, "falls": dict(falls)}
+    return found | {"drawn": [pair for *_, pair in sorted(drawn)[:DRAWN]], "removed": REMOVED, "falls": dict(falls)}
 
 
 def _rankings(paths: list[Any], attention: dict[int, float], rng: np.random.Generator) -> dict[str, Floats]:
