@@ -13,7 +13,9 @@ _USERS_AT_ONCE = 2048
 
 def list_metric(metric: str, lists: Ints, split: Split) -> Floats:
     """A number for each user's list, or one for them all if it is coverage or Gini. Lists are padded with -1."""
-    name, cutoff = parse_metric(metric)
+    (name, cutoff), lists = parse_metric(metric), np.asarray(lists)
+    if lists.ndim != 2 or lists.dtype.kind != "i" or not 0 <= lists.max(initial=-1) < split.dataset.n_items:
+        raise HakgError(f"{metric} needs a row of item numbers for each user, as in evaluate(..., top={cutoff}).lists.")
     if name not in LIST_METRICS or cutoff > lists.shape[1]:
         raise HakgError(f"{metric} cannot be found from lists of {lists.shape[1]} items.")
     rows, places = np.nonzero(lists[:, :cutoff] >= 0)
