@@ -10,6 +10,7 @@ from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
+from figures import subgraph
 from figures.lettering import inches, wrapped
 from figures.style import GROUP_COLOURS, GROUP_MARKERS, Look
 
@@ -199,4 +200,5 @@ KINDS = {
     "heat": Kind(heat),
     "clusters": Kind(clusters, lambda rows: 1.45, margin=lambda rows: 0.15),
     "power_law": Kind(power_law, height=lambda rows: 1.3),
+    "subgraph": Kind(subgraph.subgraph, lambda rows: subgraph.WIDTH, subgraph.height, lambda rows: 0.1),
 }

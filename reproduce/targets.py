@@ -12,6 +12,7 @@ from reproduce.experiments import (
     comparison,
     datasets,
     embeddings,
+    explanations,
     path_search,
     ratios,
     scaling,
@@ -43,6 +44,8 @@ TARGETS = {
     "fig-scaling": scaling.SCALING,
     "table-graph-control": variants.CONTROL,
     "fig-curves": comparison.CURVES,
+    "fig-explain": explanations.FIGURE,
+    "table-faithfulness": explanations.FAITHFULNESS,
     "tune": tuning.TUNE,
     "tune-variants": tuning.VARIANTS,
 }
