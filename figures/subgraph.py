@@ -1,6 +1,6 @@
 """One pair's subgraph: the user and the item as bars at the sides, and between them a line for each path.
 
-The frame has a row for each node of each path, heaviest path first: path, step, node, name, and value, its shade.
+The frame has a row for each node of each path, heaviest path first: path, node, name, type, and value, its shade.
 """
 
 from itertools import pairwise
@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from matplotlib import colormaps
 from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.patches import Rectangle
 
 from figures.lettering import wrapped
@@ -17,6 +17,7 @@ from figures.lettering import wrapped
 WIDTH = 3.2  # inches, as is every length here
 _SIZE, _LINE, _PAD, _GAP = 5.0, 0.074, 0.04, 0.11
 _BAR = 0.19
+_SHADES = LinearSegmentedColormap.from_list("", ["#FFFFFF", "#F4873A"])  # light enough for black text
 
 
 class _Layout(NamedTuple):
@@ -37,11 +38,12 @@ def subgraph(axes: Axes, rows: pd.DataFrame, looks: Any) -> None:
         route = _route(layout.boxes[start], layout.boxes[end], level)
         axes.plot(*zip(*route, strict=True), **{"linewidth": 0.45, "zorder": 1 + is_heaviest} | look)
     for node, box in layout.boxes.items():
-        shade = rows.loc[rows["node"] == node, "value"].iloc[0]
-        box.set(facecolor=colormaps["Oranges"](0.65 * shade), edgecolor="#555555", linewidth=0.4, zorder=3)
+        shade, kind = rows.loc[rows["node"] == node, ["value", "type"]].iloc[0]
+        box.set(facecolor=_SHADES(float(shade)), edgecolor="#555555", linewidth=0.4, zorder=3)
         axes.add_patch(box).set_clip_on(False)
         turn = 90 * (box.get_height() == layout.height)
         text: dict[str, Any] = {"ha": "center", "va": "center", "rotation": turn, "linespacing": 1.0, "color": "black"}
+        text["fontstyle"] = "normal" if kind in ("user", "item") else "italic"
         axes.text(*box.get_center(), layout.labels[node], fontsize=_SIZE, zorder=4, in_layout=False, **text)
     axes.set(xlim=(0, WIDTH), ylim=(layout.height, 0), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)

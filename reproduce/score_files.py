@@ -44,7 +44,7 @@ class ImportedLists(RowRecommender):
             pd.Index(ids).get_indexer(given.get_level_values(k))
             for k, ids in enumerate((dataset.user_ids, dataset.item_ids))
         )
-        _refuse_pairs(table, given, (users < 0) | (items < 0), f"is not of {dataset.name}")
+        _refuse_pairs(table, given, (users < 0) | (items < 0), f"has an id that the dataset {dataset.name} lacks")
         known, pool = split.seen["validation"], split.pools.get("test", np.arange(dataset.n_items))
         usable = np.flatnonzero((np.ravel(known[users, items]) == 0) & np.isin(items, pool) & (scores > -np.inf))
         usable = usable[np.argsort(users[usable], kind="stable")]

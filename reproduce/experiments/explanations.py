@@ -21,7 +21,7 @@ from reproduce.runs import Data, Run, split_of
 from reproduce.study import Study
 from reproduce.tasks.explanations import DRAWN, REMOVED
 
-MOST_PATHS = 15  # of one pair, in the figure
+_MOST_PATHS, _USUAL_NODES = 15, 7  # a panel has room for so many paths, of so many nodes
 RANKINGS = {"weight": "Weight", "attention": "Attention", "random": "Random"}
 _PAIR = "A pair is a user of a seeded sample and the test candidate that the model scores highest."
 
@@ -53,7 +53,8 @@ def _figure(study: Study, cells: list[Cell]) -> Output:
     figure = frame.assign(kind="subgraph", panel=frame["pair"], y_label="", main=frame["pair"] <= 2)
     note = (
         f"{cells[0].model.label}'s paths from a user, on the left, to an item. The path that adds most to the score is "
-        f"on top, in bold. {_PAIR} Pairs with a path through the knowledge graph are preferred."
+        f"on top, in bold; attributes are in italics. {_PAIR} "
+        "Pairs with a path through the knowledge graph are preferred."
     )
     data = frame.drop(columns=["heading", "x_label", "value"], errors="ignore")
     return Output(data, caption(study, cells, note, ranking=False), figure=figure)
@@ -61,11 +62,13 @@ def _figure(study: Study, cells: list[Cell]) -> Output:
 
 def _steps(dataset: Dataset, pair: dict[str, Any]) -> list[dict[str, Any]]:
     """A row for each node of each path. Its `value` is its shade, from 0 to 1."""
-    graph, attention, paths = dataset.knowledge, dict(pair["attention"]), pair["paths"][:MOST_PATHS]
-    heaviest = {node: max(0, weight) for weight, nodes, _ in reversed(paths) for node in nodes[1:-1]}
-    shades = {node: (attention or heaviest).get(node, 0.0) for _, nodes, _ in paths for node in nodes}
-    top, relations, rows = max(shades.values()), ["", *relation_names(graph)], []
-    scale = f"attention, from 0 to {top:.1%}" if attention else f"the weight of its heaviest path, from 0 to {top:.2g}"
+    graph, attention, relations = dataset.knowledge, dict(pair["attention"]), ["", *relation_names(dataset.knowledge)]
+    longest = max(_USUAL_NODES, *(len(nodes) for _, nodes, _ in pair["paths"]))
+    paths, rows = pair["paths"][: max(1, _MOST_PATHS * _USUAL_NODES**2 // longest**2)], []  # narrow boxes are also tall
+    shades = {node: attention.get(node, weight) for weight, nodes, _ in reversed(paths) for node in nodes}
+    low, high = min(shades.values()), max(shades.values())
+    what, layout = ("attention", "{:.1%}") if attention else ("a node's heaviest path", "{:.2g}")
+    scale = f"{what}, from {number(low, layout)} (white) to {number(high, layout)}"
     left_out = f". The heaviest {len(paths)} of {len(pair['paths'])} paths" * (len(paths) < len(pair["paths"]))
     for rank, (weight, nodes, kinds) in enumerate(paths, 1):
         for step, (node, relation) in enumerate(zip(nodes, [-1, *kinds], strict=True)):
@@ -75,7 +78,7 @@ def _steps(dataset: Dataset, pair: dict[str, Any]) -> list[dict[str, Any]]:
                 {"path": rank, "weight": weight, "step": step, "relation": relations[relation + 1], "node": node}
                 | {"type": graph.type_names[kind], "attention": attention.get(node, np.nan)}
                 | {"name": name if kind in (USER, ITEM) else f"{name} ({graph.type_names[kind]})"}
-                | {"value": shades[node] / (top or 1), "x_label": f"Shade: {scale}{left_out}"}
+                | {"value": (shades[node] - low) / (high - low or 1), "x_label": f"Shade: {scale}{left_out}"}
             )
     return rows
 

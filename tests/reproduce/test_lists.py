@@ -261,7 +261,9 @@ def test_lists_that_would_mislead_are_refused(outside, shop):
         "no new item for 1 of the 144 test users, such as 'u000007'": pairs[
             pairs["known"] | (pairs["user"] != "u000007")
         ],
-        "user 'u000000' and item 'x' is not of shop": pairs.head(1).assign(user="u000000", item="x"),
+        "user 'u000000' and item 'x' has an id that the dataset shop lacks": pairs.head(1).assign(
+            user="u000000", item="x"
+        ),
         "is scored twice": pd.concat([pairs, pairs.head(1)]),
         "no 'score' or 'rank' column": pairs[["user", "item"]],
         "scores the sampled candidates": pairs.merge(pd.read_csv("sampled/candidates.tsv", sep="\t")),
