@@ -23,7 +23,9 @@ _SHADES = LinearSegmentedColormap.from_list("", ["#FFFFFF", "#F4873A"])  # light
 class _Layout(NamedTuple):
     boxes: dict[int, Rectangle]  # by node
     labels: dict[int, str]
-    links: list[tuple[int, int, float, bool]]  # two nodes, the height of their path's line, and if it is the heaviest
+    links: list[
+        tuple[int, int, float, bool]
+    ]  # two nodes, the height at which a long link runs, and if it is the heaviest
     height: float
 
 
@@ -34,9 +36,9 @@ def height(rows: pd.DataFrame) -> float:
 def subgraph(axes: Axes, rows: pd.DataFrame, looks: Any) -> None:
     layout = _layout(rows)
     for start, end, level, is_heaviest in layout.links:
-        look: dict[str, Any] = {"color": "black", "linewidth": 1.1} if is_heaviest else {"color": "#888888"}
+        colour, width = ("black", 1.1) if is_heaviest else ("#888888", 0.45)
         route = _route(layout.boxes[start], layout.boxes[end], level)
-        axes.plot(*zip(*route, strict=True), **{"linewidth": 0.45, "zorder": 1 + is_heaviest} | look)
+        axes.plot(*zip(*route, strict=True), color=colour, linewidth=width, zorder=1 + is_heaviest)
     for node, box in layout.boxes.items():
         shade, kind = rows.loc[rows["node"] == node, ["value", "type"]].iloc[0]
         box.set(facecolor=_SHADES(float(shade)), edgecolor="#555555", linewidth=0.4, zorder=3)
@@ -44,7 +46,8 @@ def subgraph(axes: Axes, rows: pd.DataFrame, looks: Any) -> None:
         turn = 90 * (box.get_height() == layout.height)
         text: dict[str, Any] = {"ha": "center", "va": "center", "rotation": turn, "linespacing": 1.0, "color": "black"}
         text["fontstyle"] = "normal" if kind in ("user", "item") else "italic"
-        axes.text(*box.get_center(), layout.labels[node], fontsize=_SIZE, zorder=4, in_layout=False, **text)
+        x, y = box.get_center()
+        axes.text(x, y, layout.labels[node], fontsize=_SIZE, zorder=4, in_layout=False, **text)
     axes.set(xlim=(0, WIDTH), ylim=(layout.height, 0), xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
     axes.xaxis.label.set_fontsize(6)
@@ -58,7 +61,7 @@ def _layout(rows: pd.DataFrame) -> _Layout:
     names, ends = dict(zip(rows["node"], rows["name"], strict=True)), (paths[0][0], paths[0][-1])
     columns = {ends[0]: 0, ends[1]: max(3, *map(len, paths)) - 1}
     pitch = (WIDTH - 2 * _BAR - _GAP) / (columns[ends[1]] - 1)
-    boxes, labels, links, drawn, top = {}, {}, [], set(), 0.0
+    boxes, labels, links, drawn, top = {}, dict[int, str](), [], set(), 0.0
     for path in paths:
         new = {node: step for step, node in enumerate(path) if node not in columns}
         columns |= new
@@ -66,13 +69,16 @@ def _layout(rows: pd.DataFrame) -> _Layout:
         heights = {node: _PAD + _LINE * (labels[node].count("\n") + 1) for node in new}
         own = [pair for pair in pairwise(path) if frozenset(pair) not in drawn]
         drawn |= set(map(frozenset, own))
-        is_long = any(abs(columns[start] - columns[end]) > 1 for start, end in own)
-        tall = max(heights.values(), default=0.0) + _PAD * bool(new or is_long)
+        long = [(start, end) for start, end in own if abs(columns[start] - columns[end]) > 1]
+        tall = max(heights.values(), default=0.0) + _PAD * bool(new or long)
+        # A path that turns back would pass behind its own boxes, so its long links run beneath them.
+        turns = any(columns[start] >= columns[end] for start, end in pairwise(path))
+        lanes = {link: top + tall + _PAD * (place + 0.5) for place, link in enumerate(long if turns else [])}
         for node, step in new.items():
             corner = _BAR + _GAP + (step - 1) * pitch, top + (tall - heights[node]) / 2
             boxes[node] = Rectangle(corner, pitch - _GAP, heights[node])
-        links += [(start, end, top + tall / 2, path is paths[0]) for start, end in own]
-        top += tall
+        links += [(*link, lanes.get(link, top + tall / 2), path is paths[0]) for link in own]
+        top += tall + _PAD * len(lanes)
     top = max(top, 0.6)
     while any(wrapped(names[node], top - _PAD, _SIZE).count("\n") > 1 for node in ends):  # a bar holds two lines
         top += 0.1
@@ -82,7 +88,7 @@ def _layout(rows: pd.DataFrame) -> _Layout:
 
 
 def _route(first: Rectangle, second: Rectangle, level: float) -> list[tuple[float, float]]:
-    """From box to box. Past other columns it keeps to its own path's line, where no other path has a box."""
+    """From box to box. Past other columns it keeps to `level`, where there is no box."""
     left, right = sorted((first, second), key=Rectangle.get_x)
     (x0, x1), (y0, y1) = (left.get_x() + left.get_width(), right.get_x()), (left.get_center()[1], right.get_center()[1])
     is_near = x1 - x0 < 1.5 * _GAP

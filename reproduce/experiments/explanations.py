@@ -77,10 +77,15 @@ def _steps(dataset: Dataset, pair: dict[str, Any]) -> list[dict[str, Any]]:
             rows.append(
                 {"path": rank, "weight": weight, "step": step, "relation": relations[relation + 1], "node": node}
                 | {"type": graph.type_names[kind], "attention": attention.get(node, np.nan)}
-                | {"name": name if kind in (USER, ITEM) else f"{name} ({graph.type_names[kind]})"}
+                | {"name": name if kind in (USER, ITEM) else f"{name} ({_plain(graph.type_names[kind])})"}
                 | {"value": (shades[node] - low) / (high - low or 1), "x_label": f"Shade: {scale}{left_out}"}
             )
     return rows
+
+
+def _plain(type_name: str) -> str:
+    """Freebase's film.film.directed_by reads "directed by"."""
+    return type_name.rpartition(".")[2].replace("_", " ")
 
 
 def _table_cells(study: Study) -> list[Cell]:

@@ -33,7 +33,8 @@ def explanations(model: Any, split: Split, progress: Progress) -> dict[str, Any]
         own = candidates.users == user
         item = int(candidates.items[own][np.argmax(scores[own])])
         paths = reasons(model, split, user, item)
-        attention = model.attention(user, item) if callable(getattr(type(model), "attention", None)) else {}
+        given = model.attention(user, item) if callable(getattr(type(model), "attention", None)) else {}
+        attention = {int(node): float(weight) for node, weight in given.items()}  # JSON takes no NumPy numbers
         found["paths"].append(len(paths))
         found["with_triples"].append(with_triples := sum(max(relations) > 1 for _, _, relations in paths))
         found["spreads"].append(round(float(scores[own].std()), 5))

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -51,7 +52,8 @@ class Model(Recommender):
         return kept @ [path.weight for path in self.explain(user, item)]
 
     def attention(self, user, item):
-        return {node: 0.01 * (6 - k) for k, path in enumerate(self.explain(user, item)) for node in path.nodes}
+        paths = enumerate(self.explain(user, item))
+        return {np.int64(node): np.float32(0.01 * (6 - k)) for k, path in paths for node in path.nodes}
 """
 TITLE = '=Film "{}", é'
 
@@ -206,6 +208,9 @@ def test_the_targets_on_a_model_whose_paths_add_up(home, shop):
     figure = explanations.FIGURE.reduce(study, [cell])
     assert TITLE.format("i000000") in set(figure.figure["name"]) and len(figure.data) == 4 * 6 * 4
     assert "Film" not in record.path.read_text() and fits(home) == 1
+    unmeasured = replace(cell, records=[replace(record, result=record.result | {"falls": {}})])
+    table = explanations.FAITHFULNESS.reduce(study, [unmeasured])
+    assert table.data["value"].isna().all() and "not measured: Model" in " ".join(table.notes)
     with pytest.raises(NotApplicable, match="mostpop has no explain"):
         targets.needed(study_of(shop, models=["mostpop"], focus="mostpop"), "fig-explain")
 
