@@ -15,7 +15,7 @@ from matplotlib.patches import Rectangle
 from figures.lettering import wrapped
 
 WIDTH = 3.2  # inches, as is every length here
-_SIZE, _LINE, _PAD, _GAP = 5.0, 0.074, 0.04, 0.11
+_SIZE, _LINE, _PAD, _GAP = 5.0, 0.072, 0.03, 0.1
 _BAR = 0.19
 _SHADES = LinearSegmentedColormap.from_list("", ["#FFFFFF", "#F4873A"])  # light enough for black text
 

@@ -50,7 +50,7 @@ def _figure(study: Study, cells: list[Cell]) -> Output:
             empty = {"value": 0.0, "x_label": "No pair has a path"} if known else {"value": np.nan, "x_label": ""}
             rows.append(about | {"pair": 0, "heading": about["dataset_title"] + cell.marks} | empty)
     frame = pd.DataFrame(rows)
-    figure = frame.assign(kind="subgraph", panel=frame["pair"], y_label="", main=frame["pair"] <= 2)
+    figure = frame.assign(kind="subgraph", panel=frame["pair"], y_label="", main=frame["pair"] <= 1)
     note = (
         f"{cells[0].model.label}'s paths from a user, on the left, to an item. The path that adds most to the score is "
         f"on top, in bold; attributes are in italics. {_PAIR} "
