@@ -108,12 +108,11 @@ class Configuration:
         in_general = not variant and dataset in profile.tuned_on and model.name in profile.settings
         if not in_general and variant_name(model, variant) not in profile.on.get(dataset, {}):
             return UNTUNED
-        ranking = run.settings.get("validation_ranking", "sampled")
-        return (
-            ""
-            if split.method not in BY_SHARE and self.scoring.ranking == ranking and not data.filters
-            else OTHER_PROTOCOL
-        )
+        # A model without epochs has no such setting, and was tuned as its neighbours in the profile were.
+        entries = [run.settings] if model.on_shared_loop else profile.on.get(dataset, {}).values()
+        ranking = "full" if any(each.get("validation_ranking") == "full" for each in entries) else "sampled"
+        alike = split.method not in BY_SHARE and self.scoring.ranking == ranking and not data.filters
+        return "" if alike else OTHER_PROTOCOL
 
     def add(self, choices: list[Choice]) -> None:
         """Choices for other models, data and protocols stay."""
