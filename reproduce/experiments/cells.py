@@ -72,7 +72,10 @@ class Cell:
     def scores(self, metric: str, among: Any = slice(None)) -> Floats:
         """Seeds x users, or x 1 for a metric of all lists together. NaN where the records cannot tell."""
         (name, cutoff), run, first = parse_metric(metric), self.runs[0], self.records[0]
-        if cutoff > first.result.get("depth", cutoff) or (name in LIST_METRICS and not self.is_of_this_split):
+        # A user whose test pairs are all repeats has no list, so groups of users cannot be picked from the lists.
+        unlisted = not isinstance(among, slice) and len(first.result.get("lists", among)) != len(among)
+        unknown = name in LIST_METRICS and (unlisted or not self.is_of_this_split)
+        if unknown or cutoff > first.result.get("depth", cutoff):
             return np.full((len(self.records), 1), np.nan)
         if name in LIST_METRICS:
             split = split_of(run.data, run.split)

@@ -15,7 +15,7 @@ from reproduce.catalogue import PAPER_ORDER
 from reproduce.execution.display import duration
 from reproduce.experiments import comparison, embeddings, path_search, ratios, scaling, timing, variants
 from reproduce.experiments.captions import caption
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset, dataset_title
 from reproduce.experiments.summaries import GAP, metric_label, percent
 from reproduce.experiments.verdicts import MISSING, Evidence, doubts_about, overall
 from reproduce.runs import differing
@@ -220,15 +220,14 @@ def _cells(study: Study) -> list[Cell]:
 
 def _with_repeats(study: Study, cell: Cell) -> Cell:
     """HAKG has two more, as all its variants lean on them."""
-    seeds = max(
-        len(cell.runs), study.profile.claim_seeds + 2 * (cell.model.name == "hakg" and study.profile.claim_seeds > 1)
-    )
+    least = study.profile.claim_seeds
+    seeds = max(len(cell.runs), least + 2 * (cell.model.name == "hakg" and least > 1))
     return replace(cell, runs=[replace(cell.runs[0], seed=seed) for seed in range(seeds)])
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
     rows, datasets = [], by_dataset(cells)
-    titles = [own[0].runs[0].data.title for own in datasets.values()]
+    titles = [dataset_title(study, own[0].runs[0].data) for own in datasets.values()]
     header = ["", "Claim", *titles, "Weakest part (interval)", "Holds if"]
     table = Table(header, text_columns=len(header))
     for number, (claim, rule, parts) in CLAIMS.items():

@@ -15,8 +15,8 @@ from reproduce.experiments.timing import machine_note, on_one_machine, whole_epo
 from reproduce.study import Study
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
-SIZES = (16, 32, 64, 128, 256)
-SIZE_STEPS = 60
+SIZES, LARGE = (16, 64, 256, 384, 512, 768), 256  # below it, costs that are linear in the size hide the growth
+SIZE_STEPS, SIZE_BATCH = 12, 256
 
 
 def scaling_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
@@ -30,13 +30,14 @@ def scaling_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
         for share in SHARES:  # whole epochs: to extrapolate from a cap would assume the answer
             runs = study.runs(model, replace(data, share=data.share * share), once | {"epoch_steps": None}, **fields)
             cells.append(Cell(runs[:1], {"against": "interactions"}))
-        steps = min(SIZE_STEPS, study.runs(model, data)[0].settings["epoch_steps"] or SIZE_STEPS)
+        usual = study.runs(model, data)[0].settings
+        brief = once | {
+            "epoch_steps": min(SIZE_STEPS, usual["epoch_steps"] or SIZE_STEPS),
+            "batch_size": min(SIZE_BATCH, usual["batch_size"]),
+            "warm_start": False,
+        }
         for width in SIZES if size else []:
-            cells.append(
-                Cell(
-                    study.runs(model, data, once | {"epoch_steps": steps, size: width}, **fields)[:1], {"against": size}
-                )
-            )
+            cells.append(Cell(study.runs(model, data, brief | {size: width}, **fields)[:1], {"against": size}))
     return on_one_machine(study, cells)
 
 
@@ -50,8 +51,12 @@ def point(cell: Cell) -> tuple[float, float]:
     return cell.runs[0].settings[against], whole_epochs(cell.records[0], ("training",))[0]
 
 
+def _is_fitted(cell: Cell) -> bool:
+    return cell.runs[0].settings.get(cell.tags["against"], LARGE) >= LARGE
+
+
 def fitted_exponent(cells: list[Cell]) -> Estimate:
-    points = np.array([point(cell) for cell in cells if cell.records])
+    points = np.array([point(cell) for cell in cells if cell.records and _is_fitted(cell)])
     return exponent(*points.T) if len(points) else UNKNOWN
 
 
@@ -62,8 +67,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             line = [cell for cell in own if cell.tags["against"] == against]
             part, slope = pd.DataFrame(cell.columns(study) for cell in line), fitted_exponent(line)
             part[["x", "value"]] = np.array([point(cell) for cell in line], float)
-            level = (np.log(part["value"]) - slope.value * np.log(part["x"])).mean()
-            fitted = np.exp(level) * part["x"] ** slope.value
+            fitted_at = part["x"].where([*map(_is_fitted, line)])
+            level = (np.log(part["value"]) - slope.value * np.log(fitted_at)).mean()
+            fitted = np.exp(level) * fitted_at**slope.value
             parts.append(
                 part.assign(fitted=fitted, exponent=slope.value, exponent_low=slope.low, exponent_high=slope.high)
             )
@@ -80,8 +86,8 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     )
     own_notes = (
         f"{cells[0].model.label}. By interactions: whole epochs with sampling, on nested shares of the users. "
-        f"By size: without sampling, extrapolated from at most {SIZE_STEPS} steps. "
-        "Exponents are least-squares slopes with 95% t intervals."
+        f"By size: without sampling, extrapolated from at most {SIZE_STEPS} steps of at most {SIZE_BATCH} pairs, "
+        f"and fitted from size {LARGE} on. Exponents are least-squares slopes with 95% t intervals."
     )
     return Output(frame, caption(study, cells, own_notes, machine_note(cells), ranking=False), figure=figure)
 

@@ -16,7 +16,7 @@ from hakg.protocol.evaluation import VALIDATION_METRIC
 from reproduce import search
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import protocol
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset, dataset_title
 from reproduce.experiments.summaries import GAP, metric_label, number
 from reproduce.identity.fingerprints import digest
 from reproduce.runs import Data, differing
@@ -99,7 +99,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
         words = ", ".join(f"{name} = {value}{EDGE * (name in edges)}" for name, value in values.items()) or GAP
         scores = [number(_value(cell) if cell else np.nan, "{:.4f}") for cell in (trials[0], best)]
         label = model.label + subject.removeprefix(model.name) + (best.marks if best else "")
-        table.rows.append([run.data.title, label, words, f"{count} of {wanted}", str(len(stopped)), *scores])
+        table.rows.append(
+            [dataset_title(study, run.data), label, words, f"{count} of {wanted}", str(len(stopped)), *scores]
+        )
         in_use = study.configuration.tuned(model, run.data, run.split, variant)
         if best and any(not differing(cell.runs[0].settings, in_use) for cell in done):
             untuned = study.configuration.untuned(model, run.data, run.split, variant)
@@ -116,7 +118,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             )
     study.configuration.add(choices)
     notes = [f"Profile {study.profile.name}."]
-    notes += [f"{own[0].runs[0].data.title}: {protocol(own)}." for own in by_dataset(cells).values()]
+    notes += [f"{dataset_title(study, own[0].runs[0].data)}: {protocol(own)}." for own in by_dataset(cells).values()]
     notes.append(
         f"Each model has {study.options.trials} trials, or all that its grid allows. The first is the profile's own "
         f"point, whose score is under Before. {EDGE}\u00a0At or beyond the edge of its range. †\u00a0Not converged."

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple, get_args
 import numpy as np
 
 from hakg.protocol.statistics import Estimate
-from reproduce.experiments.cells import DISTURBED, NOT_CONVERGED, STALE, Cell
+from reproduce.experiments.cells import DISTURBED, NOT_CONVERGED, STALE, UNTUNED_MARK, Cell
 
 Verdict = Literal["contradicted", "under 1%", "undecided", "holds"]  # the first that any part earns is the claim's
 SMALL_GAIN = 0.01
@@ -14,7 +14,7 @@ _DOUBTS = {
     STALE: "runs are stale",
     DISTURBED: "the machine was shared",
     NOT_CONVERGED: "a run has not converged",
-    "¶": "a model is not tuned",
+    UNTUNED_MARK: "a model is not tuned",
 }
 
 

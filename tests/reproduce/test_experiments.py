@@ -334,7 +334,32 @@ def test_times_by_hand(one):
     shown = {cells[0].rstrip("¶"): dict(zip(found.table.header, cells, strict=True)) for cells in found.table.rows}
     assert shown["HAKG"]["Epoch"] == "≈ 8.0 s" and "A machine" in " ".join(found.notes)
     assert (shown["HAKG"]["Parameters"], shown["CKE"]["Parameters"]) == ("1,234,567", "–")
-    assert list(output(one, "fig-scaling").data["exponent"]) == pytest.approx([1] * 10)
+    assert list(output(one, "fig-scaling").data["exponent"]) == pytest.approx([1] * 11)
+
+
+def test_growth_in_size_is_judged_at_large_sizes(tmp_path, installed):
+    study = new_study(tmp_path, installed)
+    for run in (cell.runs[0] for cell in targets.TARGETS["fig-scaling"].cells(study)):
+        for epoch in study.store.get(run).log.epochs:
+            epoch.seconds["training"] = max(256, run.settings["entity_size"]) ** 2
+    by_size = output(study, "fig-scaling").data.query("against == 'entity_size'")
+    assert list(by_size["exponent"]) == pytest.approx([2] * 6)
+    assert list(by_size["fitted"].notna()) == [size >= 256 for size in by_size["x"]]
+
+
+def test_a_verdict_needs_seeds_and_a_variant_borrows_them(tmp_path, installed):
+    study = new_study(tmp_path, installed)
+    study.configuration.standing = lambda run: ""
+    assert set(output(study, "claims").data.query("claim == '7'")[["verdict", "seeds"]].iloc[0]) == {"holds", 1}
+    study.profile = study.profile.model_copy(update={"claim_seeds": 1})
+    assert set(output(study, "claims").data.query("claim == '7'")["reason"]) == {"a model has one seed"}
+
+
+def test_training_time_is_judged_only_at_the_papers_sizes(tmp_path, installed, monkeypatch):
+    monkeypatch.setitem(PAPER.settings, "hakg", {"entity_size": 32})
+    monkeypatch.setattr("reproduce.study.load_profile", lambda name: PAPER)
+    found = output(new_study(tmp_path, installed, seeds=3), "claims").data.query("claim == '5'")
+    assert set(found["reason"]) == {"the sizes are not the paper's"}
 
 
 def test_sweeps_and_ablations_cover_the_papers_ranges_and_share_runs(one):
