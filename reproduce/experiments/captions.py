@@ -93,12 +93,13 @@ def _mixtures(cells: list[Cell]) -> list[str]:
 
 
 def _other_settings(cells: list[Cell]) -> list[str]:
+    """By the names that a profile uses."""
     words = [
-        f"{cell.model.label} had {settings_text(cell.model, {name: cell.settings.get(name) for name in names})}"
+        f"{cell.model.label} had {', '.join(f'{name} = {cell.settings.get(name)}' for name in names)}"
         for cell in cells
         if cell.stale and (names := cell.runs[0].other_settings(cell.settings))
     ]
-    return [f"Unlike the profile, {'. '.join(dict.fromkeys(words))}."] * bool(words)
+    return [f"Unlike the profile, {'; '.join(dict.fromkeys(words))}."] * bool(words)
 
 
 def settings_text(model: Adapter, settings: dict[str, Any]) -> str:
