@@ -135,7 +135,7 @@ def _coverage(cells: list[Cell]) -> list[str]:
         )
         if dropped := dataset.provenance.set_aside.get("triples between a user and an item"):
             words.append(Detail(f"{dropped:,} triples between users and items dropped"))
-    if len({cell.runs[0].split for cell in cells}) == 1 and run.scoring.part == "test":
+    if len({cell.runs[0].split for cell in cells}) == 1 and run.scoring.part == "test" and run.task not in RATES:
         cold = [
             f"{count:,} test {kind}" for kind in ("users", "items") if (count := facts[f"test_{kind}_without_training"])
         ]
