@@ -23,8 +23,8 @@ def steps(split: Split) -> Iterator[Row]:
     if not torch.cuda.is_available():
         raise HakgError("there is no GPU.")
     for model in (HAKG, BPRMF, NeuMF, LightGCN, KGIN, KGRec, LightKG):
-        launched = type(model.__name__, (model,), {})  # fixed_shapes is not inherited
-        ours, theirs = in_turns(*(_side(each(epoch_steps=STEPS), split) for each in (model, launched)), rounds=5)
+        sides = (_side(model(epoch_steps=STEPS, cuda_graphs=replayed), split) for replayed in (True, False))
+        ours, theirs = in_turns(*sides, rounds=5)
         remark = torch.cuda.get_device_name()
         yield Row(f"{model.__name__} step on a GPU", ours / STEPS, "no CUDA graph", theirs / STEPS, 2.0, remark)
 

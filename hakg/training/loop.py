@@ -34,7 +34,8 @@ class Loop:
             if model.settings.warm_start:
                 self._warm_start()
             # Not inherited: a subclass may have changed the step.
-            captured = train.device.startswith("cuda") and vars(type(model)).get("fixed_shapes", False)
+            fixed = vars(type(model)).get("fixed_shapes", False)
+            captured = fixed and model.settings.cuda_graphs and train.device.startswith("cuda")
             options: dict[str, Any] = {"weight_decay": model.weight_decay(), "fused": True, "capturable": captured}
             self.optimiser = torch.optim.Adam(model.network.parameters(), model.settings.learning_rate, **options)
         self.learn = CapturedSteps(self._learn, train.device) if captured else self._learn

@@ -17,5 +17,6 @@ class TrainingSettings(Settings):
     patience: int = Field(10, ge=1)  # epochs without a better validation score
     validation_users: int | None = Field(None, ge=1)
     validation_ranking: Literal["sampled", "full"] = "sampled"
+    cuda_graphs: bool = False  # on a GPU, replay the steps of a model that declares `fixed_shapes`
     warm_start: bool = False
     warm_scale: float = Field(0.1, gt=0)  # root mean square of the pre-trained embeddings

@@ -36,7 +36,7 @@ class TorchRecommender(Recommender):
     objective: ClassVar[Literal["ranking", "pointwise", "rows"]] = (
         "ranking"  # rows: a batch is users, with a `loss` of its own
     )
-    fixed_shapes: ClassVar[bool] = False  # if True, a GPU replays its step as a CUDA graph
+    fixed_shapes: ClassVar[bool] = False  # if True, `cuda_graphs` applies to it
     scoring_batch: ClassVar[int] = 8192
     settings: TrainingSettings
     train: Train

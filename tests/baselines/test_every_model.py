@@ -147,8 +147,8 @@ def test_cuda_has_the_cpus_gradients(name, planted, monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", [name for name in NEURAL if MODELS[name].fixed_shapes])
 def test_a_cuda_graph_trains_as_its_kernels_do_one_by_one(name, planted):
-    settings, found = small(name, epoch_steps=None, max_epochs=2).settings.model_dump(), []
-    for model in (MODELS[name], type("Launched", (MODELS[name],), {})):
-        fit(trained := model(**settings), planted, device="cuda")
+    found = []
+    for replayed in (True, False):
+        fit(trained := small(name, epoch_steps=None, max_epochs=2, cuda_graphs=replayed), planted, device="cuda")
         found.append(trained.score(*PAIRS))
     np.testing.assert_allclose(*found, atol=0.02 * found[1].std())
