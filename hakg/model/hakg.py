@@ -89,8 +89,8 @@ class HAKG(PathRecommender):
 
     def collate(self, users: Ints, items: Ints, paths: Ints) -> Any:
         subgraphs = assemble(self.train.graph, users, items, paths)
-        if self.train.device != "cpu":  # few shapes make few CUDA graphs
-            return Subgraphs._make(map(self.tensor, padded(subgraphs) if self.settings.cuda_graphs else subgraphs))
+        if self.settings.cuda_graphs and self.train.device != "cpu":  # few shapes make few CUDA graphs
+            return Subgraphs._make(map(self.tensor, padded(subgraphs)))
         if self.settings.engine == "fused":
             return subgraphs
         from hakg.model.in_dgl import batched

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from hakg import HAKG, Batch, HakgError
+from hakg import HAKG, Batch, HakgError, fit
+from hakg.paths.subgraphs import Subgraphs, padded
 from hakg.support.threads import use_threads
 from hakg.training.loop import Loop
 
@@ -151,3 +152,16 @@ def test_the_defaults_are_the_papers():
 def test_bad_settings_are_refused_at_once(settings, message):
     with pytest.raises(HakgError, match=message):
         HAKG(**settings)
+
+
+def test_padding_for_cuda_graphs_changes_no_score_or_gradient(planted):
+    model = HAKG(entity_size=16, attention_size=16, paths=4, max_epochs=1, epoch_steps=1, validation_users=1)
+    fit(model, planted)
+    users, items = np.arange(9), np.arange(9)[::-1].copy()
+    subgraphs, found = model.collate(users, items, model.find_paths(users, items, items, 0)), []
+    for context in (subgraphs, Subgraphs._make(map(model.tensor, padded(subgraphs)))):
+        scores = model.network(model.tensor(users), model.tensor(items), context)
+        found.append(
+            [scores, *torch.autograd.grad(scores.sum(), [*model.network.parameters()], materialize_grads=True)]
+        )
+    torch.testing.assert_close(*found)
