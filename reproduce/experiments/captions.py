@@ -111,8 +111,10 @@ def _seeds(cells: list[Cell]) -> str:
     if seeds == 1:
         return "One seed, so this compares runs, not methods."
     single = _labels(cell for cell in cells if len(cell.records) == 1)
-    return f"Means of {seeds} seeds, whose variation counts in intervals and tests." + (
-        f" One seed, which shows a run and not a method: {single}." * bool(single)
+    fewest = min((len(cell.records) for cell in cells if len(cell.records) > 1), default=seeds)
+    return (
+        f"Means of {f'{fewest} to ' * (fewest < seeds)}{seeds} seeds, whose variation counts in intervals and tests."
+        + (f" One seed, which shows a run and not a method: {single}." * bool(single))
     )
 
 

@@ -351,6 +351,7 @@ def test_a_verdict_needs_seeds_and_a_variant_borrows_them(tmp_path, installed):
     study = new_study(tmp_path, installed)
     study.configuration.standing = lambda run: ""
     assert set(output(study, "claims").data.query("claim == '7'")[["verdict", "seeds"]].iloc[0]) == {"holds", 1}
+    assert any(note.startswith("Means of 3 to 5 seeds") for note in output(study, "claims").notes)
     study.profile = study.profile.model_copy(update={"claim_seeds": 1})
     assert set(output(study, "claims").data.query("claim == '7'")["reason"]) == {"a model has one seed"}
 
