@@ -112,9 +112,9 @@ def _seeds(cells: list[Cell]) -> str:
         return "One seed, so this compares runs, not methods."
     single = _labels(cell for cell in cells if len(cell.records) == 1)
     fewest = min((len(cell.records) for cell in cells if len(cell.records) > 1), default=seeds)
-    return (
-        f"Means of {f'{fewest} to ' * (fewest < seeds)}{seeds} seeds, whose variation counts in intervals and tests."
-        + (f" One seed, which shows a run and not a method: {single}." * bool(single))
+    count = f"{fewest} to {seeds}" if fewest < seeds else seeds
+    return f"Means of {count} seeds, whose variation counts in intervals and tests." + (
+        f" One seed, which shows a run and not a method: {single}." * bool(single)
     )
 
 

@@ -78,7 +78,8 @@ def test_make_has_every_target_and_lists_it(target):
 @pytest.mark.parametrize("name", [file.stem for file in BUILT_IN.glob("*.toml")])
 def test_built_in_profiles_have_valid_settings(name):
     profile = load_profile(name)
-    for model, settings in [*profile.settings.items(), *(pair for own in profile.on.values() for pair in own.items())]:
+    for table, settings in [*profile.settings.items(), *(pair for own in profile.on.values() for pair in own.items())]:
+        model = table.partition(" ")[0]  # a variant's table is named like "hakg subgraph=false"
         file = "hakg/model/hakg.py" if model == "hakg" else f"baselines/{model}.py"
         on_loop = load_class(file).on_shared_loop
         assert check_settings(file, (profile.shared | profile.sweeps if on_loop else {}) | settings) is None
