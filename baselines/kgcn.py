@@ -1,12 +1,10 @@
 """KGCN: an item's sampled neighbours, weighted by how much the user cares for each relation."""
 
-from typing import Any
-
 from pydantic import Field
 from recbole.model import knowledge_aware_recommender
 
 from baselines._kgcn_layers import Convolution
-from baselines.bridge import RecBoleRecommender
+from baselines._sampled_graph import SampledGraphRecommender
 from hakg import Range, TrainingSettings
 
 
@@ -14,7 +12,7 @@ class _Network(Convolution, knowledge_aware_recommender.KGCN):
     pass
 
 
-class KGCN(RecBoleRecommender):
+class KGCN(SampledGraphRecommender):
     """Wang et al., "Knowledge Graph Convolutional Networks for Recommender Systems", WWW 2019.
 
     RecBole's class with the sum aggregator, and the paper's L2 penalty on all weights in place of RecBole's plain norm.
@@ -40,9 +38,3 @@ class KGCN(RecBoleRecommender):
         l2: float = Field(2e-5, ge=0)
 
     settings: Settings
-
-    def config(self) -> dict[str, Any]:
-        return super().config() | {"reg_weight": 0.0}
-
-    def step_triples(self) -> None:
-        return None

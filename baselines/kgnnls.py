@@ -1,14 +1,12 @@
 """KGNN-LS: KGCN whose link weights must also spread each user's labels smoothly."""
 
-from typing import Any
-
 import torch
 from pydantic import Field
 from recbole.model import knowledge_aware_recommender
 from torch import Tensor
 
 from baselines._kgcn_layers import Convolution
-from baselines.bridge import RecBoleRecommender
+from baselines._sampled_graph import SampledGraphRecommender
 from hakg import Range, TrainingSettings
 
 UNLABELLED = 0.5
@@ -42,7 +40,7 @@ class _Network(Convolution, knowledge_aware_recommender.KGNNLS):
         return labels[:, 0]
 
 
-class KGNNLS(RecBoleRecommender):
+class KGNNLS(SampledGraphRecommender):
     """Wang et al., "Knowledge-aware Graph Neural Networks with Label Smoothness Regularization for Recommender
     Systems", KDD 2019.
 
@@ -70,9 +68,3 @@ class KGNNLS(RecBoleRecommender):
         l2: float = Field(2e-5, ge=0)
 
     settings: Settings
-
-    def config(self) -> dict[str, Any]:
-        return super().config() | {"reg_weight": 0.0}
-
-    def step_triples(self) -> None:
-        return None

@@ -9,7 +9,7 @@ from recbole.model import knowledge_aware_recommender
 from torch import Tensor
 
 from baselines._link_samples import sample_links
-from baselines.bridge import RecBoleRecommender
+from baselines._sampled_graph import SampledGraphRecommender
 from baselines.bridge.transr import project
 from hakg import Range, TrainingSettings
 from hakg.ops.graph_ops import gather
@@ -64,7 +64,7 @@ class _Network(knowledge_aware_recommender.RippleNet):
         return self.read(users, torch.arange(self.n_items, device=users.device).expand(len(users), -1))[0]
 
 
-class RippleNet(RecBoleRecommender):
+class RippleNet(SampledGraphRecommender):
     """Wang et al., "RippleNet: Propagating User Preferences on the Knowledge Graph for Recommender Systems", CIKM 2018.
 
     RecBole's class, mended so that each hop starts where the one before ended, over links in both directions.
@@ -93,7 +93,4 @@ class RippleNet(RecBoleRecommender):
     settings: Settings
 
     def config(self) -> dict[str, Any]:
-        return super().config() | {"kg_reverse_r": True, "reg_weight": 0.0}
-
-    def step_triples(self) -> None:
-        return None
+        return super().config() | {"kg_reverse_r": True}

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from figures.notes import Detail
+from hakg.protocol.lists import trained_on
 from hakg.protocol.metrics import METRICS, parse_metric
 from hakg.protocol.statistics import sparsity_groups
 from hakg.support.arrays import Ints
@@ -83,8 +84,7 @@ def _held_out_pairs(run: Run) -> tuple[Ints, Ints]:
 
 def _popularity(run: Run) -> tuple[Ints, Ints]:
     """Each item's training interactions, and its group: 0 with none, else 1 to 4. Equal counts share a group."""
-    split = split_of(run.data, run.split)
-    counts = (split.seen["validation"] if run.split.refit else split.train).getnnz(axis=0)
+    counts = trained_on(split_of(run.data, run.split)).getnnz(axis=0)
     _, level, alike = np.unique(counts, return_inverse=True, return_counts=True)
     ordered = sparsity_groups(np.sort(counts))
     return counts, np.where(counts > 0, 1 + ordered[np.cumsum(alike) - 1 - alike // 2][level], 0)

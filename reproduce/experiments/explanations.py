@@ -16,7 +16,7 @@ from hakg.support.arrays import Floats
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
-from reproduce.experiments.summaries import number
+from reproduce.experiments.summaries import number, with_holm
 from reproduce.runs import Data, Run, split_of
 from reproduce.study import Study
 from reproduce.tasks.explanations import DRAWN, REMOVED
@@ -129,9 +129,7 @@ def _paths_and_spread(cell: Cell) -> dict[str, float]:
 
 
 def _table(study: Study, cells: list[Cell]) -> Output:
-    frame = pd.DataFrame([row for cell in cells for row in _fall_rows(study, cell)])
-    families = frame.dropna(subset="p").groupby(["dataset", "model"])["p"]
-    frame["p_holm"] = families.transform(lambda family: statistics.holm(family.to_numpy()))
+    frame = with_holm(pd.DataFrame([row for cell in cells for row in _fall_rows(study, cell)]), ["dataset", "model"])
     groups = [f"{count} path{'s' * (count > 1)} removed" for count in REMOVED for _ in range(2)]
     header = ["Dataset", "Model", "Ranked by", *["Fall", "Over random"] * len(REMOVED)]
     table, details = Table(header, text_columns=3, groups=["", "", "", *groups]), list[str]()

@@ -69,8 +69,12 @@ def compared(
             if ours and ours is not cell and ours.shares_users_with(cell):
                 paired |= _paired(ours.scores(metric, among), cell.scores(metric, among), direction(metric))
             rows.append(row | {"is_reference": ours is cell} | paired)
-    frame = pd.DataFrame(rows)
-    families = frame.dropna(subset="p").groupby(["dataset", "metric"])["p"]
+    return with_holm(pd.DataFrame(rows), ["dataset", "metric"])
+
+
+def with_holm(frame: pd.DataFrame, within: list[str]) -> pd.DataFrame:
+    """Adds `p_holm`: each `p`, corrected among the rows that agree in these columns."""
+    families = frame.dropna(subset="p").groupby(within)["p"]
     return frame.assign(p_holm=families.transform(lambda family: statistics.holm(family.to_numpy())))
 
 
