@@ -18,7 +18,7 @@ class Profile(Settings):
     datasets: list[str] = Field(min_length=1)
     models: list[str] = []  # empty: every model that is found
     seeds: int = Field(1, ge=1, le=1000)
-    claim_seeds: int = Field(3, ge=1, le=1000)  # at least, for each model's default setting in `claims`
+    claim_seeds: int = Field(3, ge=1, le=1000)  # at least, for a default setting that others are tested against
     user_share: dict[str, Annotated[float, Field(gt=0, le=1)]] = {}  # dataset -> the share of its users to keep
     tuned_on: list[str] = []  # the datasets whose validation parts chose these settings
     min_rating: float | None = None

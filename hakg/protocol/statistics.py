@@ -44,11 +44,11 @@ def relative_gain(ours: Floats, theirs: Floats, level: float = 0.95, repeats: Re
     return Estimate(ratio - 1, ratio / stretch - 1, ratio * stretch - 1)
 
 
-def p_value(ours: Floats, theirs: Floats) -> float:
+def p_value(ours: Floats, theirs: Floats, repeats: Repeats = (None, None)) -> float:
     """Two-sided: one less the level at which the interval of the difference just reaches zero."""
     from scipy.optimize import brentq
 
-    noise, gap, smallest = _Noise.of(ours, -theirs), abs(ours.mean() - theirs.mean()), 1e-12
+    noise, gap, smallest = _Noise.of(ours, -theirs, repeats=repeats), abs(ours.mean() - theirs.mean()), 1e-12
     if gap == 0 or noise.users < 2:
         return 1.0
     if noise.margin(1 - smallest) <= gap:

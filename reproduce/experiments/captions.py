@@ -1,7 +1,7 @@
 """The notes under every figure and table: what was run, and what a reader must know before trusting it."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -36,13 +36,13 @@ _MARKS = {
 def caption(study: Study, cells: list[Cell], *own: str, ranking: bool = True, also: Iterable[Cell] = ()) -> list[str]:
     """`also` are further cells that the output rests on, under other conditions."""
     everything = [*cells, *also]
-    notes = [Detail(f"Profile {study.profile.name}."), *own, _seeds(cells), *_conditions(study, cells, ranking)]
+    notes = [Detail(f"Profile {study.profile.name}."), *own, _seeds(study, cells), *_conditions(study, cells, ranking)]
     marks = [f"{mark}\u00a0{meaning}" for mark, meaning in _MARKS.items() if any(mark in cell.marks for cell in cells)]
     marks += _other_settings(cells)
     notes += map(Detail, [*_shipped(study, everything), *_mixtures(everything)])
     if cells[0].runs[0].task in RATES:  # nothing below bears on one
         return notes + marks
-    if warm := _warm_starts(study, cells):
+    if warm := _where(study, cells, lambda cell: cell.settings.get("warm_start", False)):
         notes.append(Detail(f"Warm start from an SVD: {warm}."))
     if imported := _labels(cell for cell in cells if not cell.model.file):
         notes.append(f"Scored outside this harness: {imported}.")
@@ -76,7 +76,7 @@ def _shipped(study: Study, cells: list[Cell]) -> list[str]:
 
 
 def _mixtures(cells: list[Cell]) -> list[str]:
-    """Libraries and devices that differ among the runs."""
+    """Libraries and devices that differ among the runs. Our own code goes by its content, and not its version."""
     found: dict[str, set[str]] = defaultdict(set)
     for model, record in ((cell.model, record) for cell in cells if cell.model.file for record in cell.records):
         environment = record.environment
@@ -87,7 +87,9 @@ def _mixtures(cells: list[Cell]) -> list[str]:
                 "CPU" if environment["device"] == "cpu" else environment["hardware"].split(" with ")[0]
             )
     mixed = [
-        f"{name} {' and '.join(sorted(kinds))}" for name, kinds in found.items() if len(kinds) > 1 and name != "system"
+        f"{name} {' and '.join(sorted(kinds))}"
+        for name, kinds in found.items()
+        if len(kinds) > 1 and name not in ("system", "hakg")
     ]
     return [f"These runs mix {'; '.join(mixed)}."] * bool(mixed)
 
@@ -106,16 +108,23 @@ def settings_text(model: Adapter, settings: dict[str, Any]) -> str:
     return "; ".join(f"{model.titles.get(name, name)} = {value}" for name, value in settings.items())
 
 
-def _seeds(cells: list[Cell]) -> str:
+def _seeds(study: Study, cells: list[Cell]) -> str:
     seeds = max(len(cell.records) for cell in cells) or max(len(cell.runs) for cell in cells)
     if seeds == 1:
         return "One seed, so this compares runs, not methods."
-    single = _labels(cell for cell in cells if len(cell.records) == 1)
+    repeated = {(cell.dataset, cell.model) for cell in cells if len(cell.records) > 1}
+    borrowing = [cell for cell in cells if cell.is_variant and (cell.dataset, cell.model) in repeated]
+    single = _where(study, cells, lambda cell: len(cell.records) == 1 and cell not in borrowing)
     fewest = min((len(cell.records) for cell in cells if len(cell.records) > 1), default=seeds)
     count = f"{fewest} to {seeds}" if fewest < seeds else seeds
-    return f"Means of {count} seeds, whose variation counts in intervals and tests." + (
-        f" One seed, which shows a run and not a method: {single}." * bool(single)
-    )
+    sentences = {
+        f"Means of {count} seeds, whose variation counts in intervals and tests.": True,
+        "A variant with one seed takes that variation from its model.": any(
+            len(each.records) == 1 for each in borrowing
+        ),
+        f"One seed, which shows a run and not a method: {single}.": single,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
 
 
 def dataset_name(data: Data, study: Study) -> str:
@@ -177,15 +186,13 @@ def _protocol(cells: list[Cell], ranking: bool) -> list[str]:
     return words + ["scored on validation"] * (run.scoring.part == "validation")
 
 
-def _warm_starts(study: Study, cells: list[Cell]) -> str:
-    warm = [cell for cell in cells if cell.settings.get("warm_start")]
-    words = []
-    for label in dict.fromkeys(cell.model.label for cell in warm):
-        used = {cell.dataset for cell in warm if cell.model.label == label}
-        cold = [
-            dataset_title(study, own[0].runs[0].data) for name, own in by_dataset(cells).items() if name not in used
-        ]
-        words.append(label + (f" (not on {', '.join(cold)})" if cold else ""))
+def _where(study: Study, cells: list[Cell], applies: Callable[[Cell], bool]) -> str:
+    """The models that it applies to, each with the datasets on which it was run and does not."""
+    words, run = [], [cell for cell in cells if cell.records]
+    for model in dict.fromkeys(cell.model for cell in run if applies(cell)):
+        own = by_dataset([cell for cell in run if cell.model is model]).values()
+        others = [dataset_title(study, group[0].runs[0].data) for group in own if not any(map(applies, group))]
+        words.append(model.label + f" (not on {', '.join(others)})" * bool(others))
     return ", ".join(words)
 
 

@@ -50,6 +50,10 @@ class Cell:
         return self.runs[0].data.name
 
     @property
+    def is_variant(self) -> bool:
+        return bool(self.runs[0].varied) or self.runs[0].data.graph != "true"
+
+    @property
     def settings(self) -> dict[str, Any]:
         """Those behind its numbers, which for stale ones may not be the profile's."""
         return self.records[0].training["settings"] if self.stale else self.runs[0].settings
@@ -130,6 +134,13 @@ class Target(NamedTuple):
     title: str
     cells: Callable[[Study], list[Cell]]
     reduce: Callable[[Study, list[Cell]], Output]
+
+
+def with_repeats(study: Study, cell: Cell) -> Cell:
+    """Enough seeds of a default setting for its variants to lean on. HAKG has the most variants, and two more."""
+    least = study.profile.claim_seeds
+    seeds = max(len(cell.runs), least + 2 * (cell.model.name == "hakg" and least > 1))
+    return replace(cell, runs=[replace(cell.runs[0], seed=seed) for seed in range(seeds)]) if cell.model.file else cell
 
 
 def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:

@@ -15,7 +15,7 @@ from reproduce.catalogue import PAPER_ORDER
 from reproduce.execution.display import duration
 from reproduce.experiments import comparison, embeddings, path_search, ratios, scaling, timing, variants
 from reproduce.experiments.captions import caption
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset, dataset_title
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset, dataset_title, with_repeats
 from reproduce.experiments.summaries import GAP, metric_label, percent
 from reproduce.experiments.verdicts import MISSING, Evidence, doubts_about, overall
 from reproduce.runs import differing
@@ -205,9 +205,9 @@ def _cells(study: Study) -> list[Cell]:
         raise NotApplicable("The claims need HAKG and all ten of the paper's baselines.")
     hakg = study.lineup.model("hakg")
     sources = {
-        "main": [_with_repeats(study, cell) for cell in comparison.every_model(study)],
+        "main": [with_repeats(study, cell) for cell in comparison.every_model(study)],
         "ratios": ratios.FIG6.cells(study),
-        "embeddings": [_with_repeats(study, cell) for cell in embeddings.FIG7.cells(study)],
+        "embeddings": [with_repeats(study, cell) for cell in embeddings.FIG7.cells(study)],
         "timing": timing.TABLE3.cells(study),
         "ablation": variants.ablation_cells(study, hakg),
         "sweeps": [cell for name in BEST_VALUES for cell in variants.sweep_cells(study, hakg, name)],
@@ -216,13 +216,6 @@ def _cells(study: Study) -> list[Cell]:
     }
     tagged = [replace(cell, tags=cell.tags | {"source": source}) for source, cells in sources.items() for cell in cells]
     return [cell for cell in tagged if cell.model.name in PAPER_ORDER]
-
-
-def _with_repeats(study: Study, cell: Cell) -> Cell:
-    """HAKG has two more, as all its variants lean on them."""
-    least = study.profile.claim_seeds
-    seeds = max(len(cell.runs), least + 2 * (cell.model.name == "hakg" and least > 1))
-    return replace(cell, runs=[replace(cell.runs[0], seed=seed) for seed in range(seeds)])
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:

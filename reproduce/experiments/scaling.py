@@ -15,7 +15,7 @@ from reproduce.experiments.timing import machine_note, on_one_machine, whole_epo
 from reproduce.study import Study
 
 SHARES = (1 / 16, 1 / 8, 1 / 4, 1 / 2, 1)
-SIZES, LARGE = (16, 64, 256, 384, 512, 768), 256  # below it, costs that are linear in the size hide the growth
+SIZES, LARGE = (16, 64, *range(256, 1025, 128)), 256  # below it, costs that are linear in the size hide the growth
 SIZE_STEPS, SIZE_BATCH = 12, 256
 
 

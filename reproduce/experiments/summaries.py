@@ -59,7 +59,8 @@ def compared(
 ) -> pd.DataFrame:
     """`metric_rows`, each paired with its reference: the reference's relative gain, the row's difference, and a test.
 
-    Holm's correction runs over the comparisons of one dataset and metric.
+    Holm's correction runs over the comparisons of one dataset and metric. Of two variants of a model, one with a single
+    seed takes the other's seed variance.
     """
     rows = []
     for cell in cells:
@@ -67,7 +68,8 @@ def compared(
         for row in metric_rows(study, cell, metrics or study.metrics, among):
             paired, metric = dict.fromkeys(_PAIRED, np.nan), row["metric"]
             if ours and ours is not cell and ours.shares_users_with(cell):
-                paired |= _paired(ours.scores(metric, among), cell.scores(metric, among), direction(metric))
+                both = ours.scores(metric, among), cell.scores(metric, among)
+                paired |= _paired(*both, max(both, key=len) if ours.model is cell.model else None, direction(metric))
             rows.append(row | {"is_reference": ours is cell} | paired)
     return with_holm(pd.DataFrame(rows), ["dataset", "metric"])
 
@@ -78,13 +80,14 @@ def with_holm(frame: pd.DataFrame, within: list[str]) -> pd.DataFrame:
     return frame.assign(p_holm=families.transform(lambda family: statistics.holm(family.to_numpy())))
 
 
-def _paired(ours: Floats, theirs: Floats, sign: int) -> dict[str, float]:
+def _paired(ours: Floats, theirs: Floats, repeats: Floats | None, sign: int) -> dict[str, float]:
     """A gain is positive where ours is better. One number for all users, such as coverage, cannot be tested."""
     if np.isnan(ours).any() or np.isnan(theirs).any():
         return {}
-    gain, *ends = (sign * each for each in statistics.relative_gain(ours, theirs))
-    p_value = statistics.p_value(ours, theirs) if ours.shape[1] > 1 else np.nan
-    return dict(zip(_PAIRED, (gain, *ends[::sign], *statistics.difference(theirs, ours), p_value), strict=True))
+    gain, *ends = (sign * each for each in statistics.relative_gain(ours, theirs, repeats=(repeats, repeats)))
+    difference = statistics.difference(theirs, ours, repeats=(repeats, repeats))
+    p_value = statistics.p_value(ours, theirs, (repeats, repeats)) if ours.shape[1] > 1 else np.nan
+    return dict(zip(_PAIRED, (gain, *ends[::sign], *difference, p_value), strict=True))
 
 
 def shared_marks(frame: pd.DataFrame) -> str:

@@ -6,7 +6,7 @@ from itertools import product
 
 from reproduce.adapters import Adapter
 from reproduce.experiments.captions import caption, settings_text
-from reproduce.experiments.cells import Cell, NotApplicable, Output, Target
+from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, with_repeats
 from reproduce.experiments.paper_tables import variants_table
 from reproduce.experiments.summaries import compared, direction_notes, star_note
 from reproduce.experiments.sweeps import budget, reduce_sweeps
@@ -21,7 +21,7 @@ def ablation_cells(study: Study, model: Adapter | None = None) -> list[Cell]:
     if not model.ablations:
         raise NotApplicable(f"{model.name} declares no `ablations`.")
     for data in study.datasets:
-        cells.append(full := Cell(study.runs(model, data), {"variant": model.label}))
+        cells.append(full := with_repeats(study, Cell(study.runs(model, data), {"variant": model.label})))
         for name, changes in model.ablations.items():
             runs = study.runs(model, data, changes)
             if runs[0].key != full.runs[0].key:
@@ -89,10 +89,11 @@ def _control_cells(study: Study) -> list[Cell]:
     wanted = study.lineup.models if study.lineup.focus_name == "hakg" else study.lineup.among()
     if not (models := [model for model in wanted if model.uses_graph]):
         raise NotApplicable("None of these models declares uses_graph = True.")
-    return [
+    cells = (
         Cell(study.runs(model, replace(data, graph=kind)), {"graph": words})
         for data, model, (kind, words) in product(study.datasets, models, GRAPHS.items())
-    ]
+    )
+    return [cell if cell.is_variant else with_repeats(study, cell) for cell in cells]
 
 
 def _control(study: Study, cells: list[Cell]) -> Output:

@@ -334,7 +334,7 @@ def test_times_by_hand(one):
     shown = {cells[0].rstrip("¶"): dict(zip(found.table.header, cells, strict=True)) for cells in found.table.rows}
     assert shown["HAKG"]["Epoch"] == "≈ 8.0 s" and "A machine" in " ".join(found.notes)
     assert (shown["HAKG"]["Parameters"], shown["CKE"]["Parameters"]) == ("1,234,567", "–")
-    assert list(output(one, "fig-scaling").data["exponent"]) == pytest.approx([1] * 11)
+    assert list(output(one, "fig-scaling").data["exponent"]) == pytest.approx([1] * 14)
 
 
 def test_growth_in_size_is_judged_at_large_sizes(tmp_path, installed):
@@ -343,7 +343,7 @@ def test_growth_in_size_is_judged_at_large_sizes(tmp_path, installed):
         for epoch in study.store.get(run).log.epochs:
             epoch.seconds["training"] = max(256, run.settings["entity_size"]) ** 2
     by_size = output(study, "fig-scaling").data.query("against == 'entity_size'")
-    assert list(by_size["exponent"]) == pytest.approx([2] * 6)
+    assert list(by_size["exponent"]) == pytest.approx([2] * 9)
     assert list(by_size["fitted"].notna()) == [size >= 256 for size in by_size["x"]]
 
 
@@ -390,6 +390,23 @@ def test_a_gain_that_seeds_could_explain_gets_no_star(tmp_path, installed):
             study.store.get(run).result["above"] = [50 * (user >= rate * USERS) for user in range(USERS)]
     row = output(study, "table-comparison").data.query("model == 'kgat' and metric == 'hit@10'").iloc[0]
     assert row["gain_low"] < 0 < row["gain"] and row["p"] > 0.5
+
+
+@pytest.mark.parametrize("target", ["table4-ablation", "table-graph-control"])
+@pytest.mark.parametrize(("hit_rates", "starred"), [((0.4,) * 5, True), ((0.4, 0.3, 0.5, 0.35, 0.45), False)])
+def test_a_variant_gets_no_star_for_what_its_models_seeds_could_explain(
+    tmp_path, installed, target, hit_rates, starred
+):
+    def record(run):
+        found, rate = made_up(run), 0.3 if run.varied or run.data.graph != "true" else hit_rates[run.seed]
+        found.result["above"] = [50 * (user >= rate * USERS) for user in range(USERS)]
+        return found
+
+    found = output(new_study(tmp_path, installed[:1], record=record, metrics=["hit@10"]), target)
+    variants = found.data.query("not is_reference")
+    assert set(variants["seeds"]) == {1} and list(variants["difference"]) == pytest.approx([-0.1] * len(variants))
+    assert set(variants["p_holm"] < 0.05) == set(variants["difference_high"] < 0) == {starred}
+    assert "takes that variation from its model" in " ".join(found.notes) and "One seed" not in " ".join(found.notes)
 
 
 @pytest.mark.parametrize(
@@ -528,9 +545,11 @@ def test_with_no_runs_at_hand_everything_is_drawn_with_gaps(tmp_path, installed)
 
 
 def test_a_warm_start_on_some_datasets_only_is_named_so(tmp_path, installed):
-    study = new_study(tmp_path, installed, datasets=2, record=nothing)
-    warm = {"warm_start": True}
+    def record(run):
+        return None if run.model.name == "han" or (run.model.name, run.data.name) == ("kgat", "mi-1m") else made_up(run)
+
+    study, warm = new_study(tmp_path, installed, 2, record), {"warm_start": True}
     study.configuration.profile = study.profile.model_copy(
-        update={"settings": {"kgat": warm}, "on": {"mi-1m": {"cke": warm}}}
+        update={"settings": {"kgat": warm, "han": warm}, "on": {"mi-1m": {"cke": warm}}}
     )
     assert "Warm start from an SVD: CKE (not on Last-FM), KGAT." in output(study, "fig4").notes
