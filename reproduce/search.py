@@ -1,7 +1,7 @@
 """Where a tuning looks next, by Optuna's TPE, and when it gives up on a trial. Both follow from the trials so far."""
 
 from itertools import accumulate
-from math import log
+from math import floor, log
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,9 @@ def next_points(grid: Grid, history: list[Trial], count: int) -> list[Point]:
     for point, value, _ in history:
         if (params := _params(grid, point)) is not None:
             search.add_trial(create_trial(params=params, distributions=spaces, value=value or 0.0))
+    if len(history) < ROUND:
+        for params in _spread(spaces):
+            search.enqueue_trial(params)
     found: list[Point] = []
     for _ in range(_DRAWS):
         if len(found) == count:
@@ -69,6 +72,22 @@ def at_an_edge(axis: Any, value: Any) -> bool:
         return len(axis) > 2 and all(map(_is_number, axis)) and not min(axis) < value < max(axis)
     low, high, at = map(log if axis["log"] else float, (axis["low"], axis["high"], value))
     return not EDGE < (at - low) / (high - low) < 1 - EDGE
+
+
+def _spread(spaces: dict[str, Any]) -> list[Point]:
+    """A round with a point in each part of each axis. So few random ones often all lie at one end."""
+    from scipy.stats.qmc import LatinHypercube
+
+    def at(space: Any, share: float) -> Any:
+        if hasattr(space, "choices"):
+            return int(share * len(space.choices))
+        whole = isinstance(space.low, int)
+        low, high = space.low, space.high + whole
+        value = low * (high / low) ** share if space.log else low + (high - low) * share
+        return floor(value) if whole else value
+
+    shares = LatinHypercube(len(spaces), scramble=False, rng=0).random(ROUND).tolist()
+    return [{name: at(spaces[name], share) for name, share in zip(spaces, row, strict=True)} for row in shares]
 
 
 def _distribution(axis: Any) -> Any:

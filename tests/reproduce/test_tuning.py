@@ -71,6 +71,18 @@ def searched(grid, objective, rounds):
     return [trial.point for trial in history]
 
 
+def test_the_first_round_has_a_point_in_each_quarter_of_each_axis():
+    grid = {"rate": asdict(Range(1e-8, 1.0, log=True)), "depth": asdict(Range(1, 4)), "size": [8, 16, 32, 64]}
+    points = searched(grid | {"share": asdict(Range(0.0, 0.8)), "mode": ["a", "b"]}, lambda point: 0.5, 1)
+    assert {name: sorted(point[name] for point in points) for name in points[0]} == {
+        "rate": [1e-7, 1e-5, 1e-3, 0.1],
+        "depth": [1, 2, 3, 4],
+        "size": [8, 16, 32, 64],
+        "share": [0.1, 0.3, 0.5, 0.7],
+        "mode": ["a", "a", "b", "b"],
+    }
+
+
 def test_points_are_new_keep_to_their_ranges_and_repeat_from_the_same_history():
     grid = {"rate": asdict(Range(1e-6, 1.0, log=True)), "depth": asdict(Range(1, 3)), "sizes": [[8], [8, 4]]}
     points = searched(grid, lambda point: 0.5, 5)
