@@ -20,10 +20,11 @@ class Shipped:
         self._read: dict[Path, list[Record]] = {}
 
     def get(self, run: Run) -> Record | None:
-        """One that matches in data, split, candidates, settings and seed, whatever code made it."""
+        """The latest that matches in data, split, candidates, settings and seed, whatever code made it."""
         wanted = _question(run.training, run.measurement)
         fitting = (each for each in self.records(run) if _question(each.training, each.measurement) == wanted)
-        return next((each for each in fitting if not run.other_settings(each.training["settings"])), None)
+        alike = (each for each in fitting if not run.other_settings(each.training["settings"]))
+        return max(alike, key=lambda each: each.environment["date"], default=None)
 
     def records(self, run: Run) -> list[Record]:
         return self._load(self._archive(run.training))

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import settings
@@ -6,6 +8,8 @@ from hakg import Dataset, Train, make_split
 from hakg.data.dataset import Knowledge
 from hakg.data.planted import communities
 from hakg.support.threads import use_threads
+
+SHARED = Path(__file__).resolve().parents[2] / "shared" / "data"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -19,6 +23,15 @@ def one_thread():
 @pytest.fixture(scope="session")
 def planted():
     return make_split(communities())
+
+
+@pytest.fixture
+def shared_data(monkeypatch):
+    if not SHARED.is_dir():
+        pytest.skip("needs the third-party data in ../shared/data, which may not be redistributed")
+    monkeypatch.setenv("HAKG_DATA", str(SHARED))
+    monkeypatch.setattr("hakg.data.reading.download._download", lambda remote, path: "tests do not download")
+    return SHARED
 
 
 def _random_dataset(seed, n_users=7, n_items=9, n_attributes=4, density=0.45, triples=26):

@@ -16,7 +16,7 @@ from reproduce.execution.display import duration
 from reproduce.experiments import comparison, embeddings, path_search, ratios, scaling, timing, variants
 from reproduce.experiments.captions import caption
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, by_dataset, dataset_title, with_repeats
-from reproduce.experiments.summaries import GAP, metric_label, percent
+from reproduce.experiments.summaries import GAP, metric_label, number, percent
 from reproduce.experiments.verdicts import MISSING, Evidence, doubts_about, overall
 from reproduce.runs import differing
 from reproduce.study import Study
@@ -223,8 +223,8 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     titles = [dataset_title(study, own[0].runs[0].data) for own in datasets.values()]
     header = ["", "Claim", *titles, "Weakest part (interval)", "Holds if"]
     table = Table(header, text_columns=len(header))
-    for number, (claim, rule, parts) in CLAIMS.items():
-        line, weakest = [number, claim], []
+    for key, (claim, rule, parts) in CLAIMS.items():
+        line, weakest = [key, claim], []
         for (dataset, own), title in zip(datasets.items(), titles, strict=True):
             count = sum(1 for _ in parts(Results([replace(cell, records=[]) for cell in own], 0.95)))
             evidence = list(parts(Results(own, 1 - 0.05 / count)))  # one part can contradict the claim
@@ -235,7 +235,7 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
             line.append(verdict if measured else "not run")
             weakest += [f"{title}, {worst.what}: {_text(worst)}; {reason}."] * measured
             for part in evidence:
-                about = {"claim": number, "statement": claim, "dataset": dataset, "verdict": verdict, "part": part.what}
+                about = {"claim": key, "statement": claim, "dataset": dataset, "verdict": verdict, "part": part.what}
                 judged = dict(zip(("part_verdict", "reason"), part.judge(), strict=True))
                 limits = {"least": part.least, "most": part.most}
                 rows.append(about | {"seeds": part.seeds} | part.estimate._asdict() | limits | judged)
@@ -255,7 +255,11 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
 def _text(evidence: Evidence) -> str:
     if np.isnan(evidence.estimate.value):
         return GAP
-    layouts: dict[str, Callable[[float], str]] = {"gain": percent, "number": "{:.2f}".format, "seconds": duration}
+    layouts: dict[str, Callable[[float], str]] = {
+        "gain": percent,
+        "number": partial(number, layout="{:z.2f}"),
+        "seconds": duration,
+    }
     return "{} ({} to {})".format(*map(layouts[evidence.unit], evidence.estimate))
 
 

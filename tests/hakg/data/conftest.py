@@ -1,13 +1,10 @@
 import io
 import zipfile
 from itertools import count
-from pathlib import Path
 
 import pytest
 
 from hakg.data.loading import load_dataset
-
-SHARED = Path(__file__).resolve().parents[4] / "shared" / "data"
 
 
 @pytest.fixture
@@ -89,12 +86,3 @@ def facts():
         return [f"{nodes[head]} {graph.relation_names[relation]} {nodes[tail]}" for head, relation, tail in triples]
 
     return facts
-
-
-@pytest.fixture
-def shared_data(monkeypatch):
-    if not SHARED.is_dir():
-        pytest.skip("needs the third-party data in ../shared/data, which may not be redistributed")
-    monkeypatch.setenv("HAKG_DATA", str(SHARED))
-    monkeypatch.setattr("hakg.data.reading.download._download", lambda remote, path: "tests do not download")
-    return SHARED
