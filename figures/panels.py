@@ -128,7 +128,10 @@ def power_law(axes: Axes, rows: pd.DataFrame, looks: Looks) -> None:
     axes.plot(rows["x"], rows["fitted"], color=look.colour, linewidth=0.8)
     axes.set(xscale="log", yscale="log")
     ticks = rows.dropna(subset="value").groupby("x")["value"].mean()
-    axes.set_xticks(ticks.index, [f"{x:,.0f}" for x in ticks.index])
+    labelled = ticks.index
+    if len(labelled) > 5:  # labels would collide, so take the points nearest to even steps
+        labelled = labelled[labelled.get_indexer(np.geomspace(labelled[0], labelled[-1], 4), "nearest")].unique()
+    axes.set_xticks(labelled, [f"{x:,.0f}" for x in labelled])
     axes.set_yticks(
         heights := np.geomspace(ticks.min(), ticks.max(), 4),
         [f"{y:,.3g}" if y < 100 else f"{y:,.0f}" for y in heights],
