@@ -140,7 +140,7 @@ def with_repeats(study: Study, cell: Cell) -> Cell:
     """Enough seeds of a default setting for its variants to lean on. HAKG has the most variants, and two more."""
     least = study.profile.claim_seeds
     seeds = max(len(cell.runs), least + 2 * (cell.model.name == "hakg" and least > 1))
-    return replace(cell, runs=[replace(cell.runs[0], seed=seed) for seed in range(seeds)]) if cell.model.file else cell
+    return replace(cell, runs=[replace(cell.runs[0], seed=seed) for seed in range(seeds)])
 
 
 def with_records(study: Study, cell: Cell, allow_stale: bool) -> Cell:

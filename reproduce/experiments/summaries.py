@@ -69,7 +69,8 @@ def compared(
             paired, metric = dict.fromkeys(_PAIRED, np.nan), row["metric"]
             if ours and ours is not cell and ours.shares_users_with(cell):
                 both = ours.scores(metric, among), cell.scores(metric, among)
-                paired |= _paired(*both, max(both, key=len) if ours.model is cell.model else None, direction(metric))
+                repeated = max(both, key=len) if ours.model is cell.model else None
+                paired |= _paired(*both, (repeated, repeated), direction(metric))
             rows.append(row | {"is_reference": ours is cell} | paired)
     return with_holm(pd.DataFrame(rows), ["dataset", "metric"])
 
@@ -80,13 +81,13 @@ def with_holm(frame: pd.DataFrame, within: list[str]) -> pd.DataFrame:
     return frame.assign(p_holm=families.transform(lambda family: statistics.holm(family.to_numpy())))
 
 
-def _paired(ours: Floats, theirs: Floats, repeats: Floats | None, sign: int) -> dict[str, float]:
+def _paired(ours: Floats, theirs: Floats, repeats: statistics.Repeats, sign: int) -> dict[str, float]:
     """A gain is positive where ours is better. One number for all users, such as coverage, cannot be tested."""
     if np.isnan(ours).any() or np.isnan(theirs).any():
         return {}
-    gain, *ends = (sign * each for each in statistics.relative_gain(ours, theirs, repeats=(repeats, repeats)))
-    difference = statistics.difference(theirs, ours, repeats=(repeats, repeats))
-    p_value = statistics.p_value(ours, theirs, (repeats, repeats)) if ours.shape[1] > 1 else np.nan
+    gain, *ends = (sign * each for each in statistics.relative_gain(ours, theirs, repeats=repeats))
+    difference = statistics.difference(theirs, ours, repeats=repeats)
+    p_value = statistics.p_value(ours, theirs, repeats) if ours.shape[1] > 1 else np.nan
     return dict(zip(_PAIRED, (gain, *ends[::sign], *difference, p_value), strict=True))
 
 
