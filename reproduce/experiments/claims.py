@@ -106,7 +106,9 @@ def _ratio_gains(results: Results) -> Iterator[Evidence]:
 def _clusters(results: Results) -> Iterator[Evidence]:
     for rival in ("cke", "kprn", "kgat"):
         ours, theirs = results.find("embeddings"), results.find("embeddings", rival)
-        yield results.paired(f"silhouette of hakg minus {rival}", ours, theirs, embeddings.silhouettes, unit="number")
+        shared = min((embeddings.silhouettes(cell).shape[1] for cell in (ours, theirs) if cell), default=0)
+        scores = partial(embeddings.silhouettes, users=shared)
+        yield results.paired(f"silhouette of hakg minus {rival}", ours, theirs, scores, unit="number")
 
 
 def _training_time(results: Results) -> Iterator[Evidence]:

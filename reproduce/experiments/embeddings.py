@@ -24,12 +24,13 @@ def _cells(study: Study) -> list[Cell]:
     ]
 
 
-def silhouettes(cell: Cell) -> Floats:
-    """Seeds x users: the mean over each user's points."""
-    results = [record.result for record in cell.records]
-    return np.array(
-        [np.bincount(each["owners"], each["silhouettes"]) / np.bincount(each["owners"]) for each in results]
-    )
+def silhouettes(cell: Cell, users: int | None = None) -> Floats:
+    """Seeds x users, the drawn ones first: the mean over each user's points."""
+    rows = [
+        [*np.bincount(each["owners"], each["silhouettes"]) / np.bincount(each["owners"]), *each.get("other_users", [])]
+        for each in (record.result for record in cell.records)
+    ]
+    return np.array(list(zip(*rows, strict=False))[:users]).T  # a stored record may have the drawn users alone
 
 
 def _reduce(study: Study, cells: list[Cell]) -> Output:
@@ -40,8 +41,9 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
                 cell.columns(study) | dict.fromkeys(("owner", "is_user", "x", "y", "silhouette", "low", "high"), np.nan)
             )
             continue
-        result, score = cell.records[0].result, mean_interval(silhouettes(cell))
-        about = cell.columns(study) | {"silhouette": score.value, "low": score.low, "high": score.high}
+        result, by_user = cell.records[0].result, silhouettes(cell)
+        score = dict(zip(("silhouette", "low", "high"), mean_interval(by_user), strict=True))
+        about = cell.columns(study) | score | {"silhouette_users": by_user.shape[1]}
         for place, (owner, (x, y)) in enumerate(zip(result["owners"], result["places"], strict=True)):
             point = {"owner": owner, "user": result["user_ids"][owner], "is_user": place < len(result["user_ids"])}
             rows.append(about | point | {"x": x, "y": y})
@@ -52,11 +54,12 @@ def _reduce(study: Study, cells: list[Cell]) -> Output:
     ]
     headings = frame["label"] + frame["marks"] + ", " + frame["dataset_title"]
     figure = frame.assign(kind="clusters", panel=frame["model"], heading=headings, value=frame["y"], x_label=scores)
+    counts = " or ".join(map(str, sorted({row["silhouette_users"] for row in rows if "silhouette_users" in row})))
     note = (
         "t-SNE, under the first seed, of ten seeded-random users (outlined) and up to 40 training items each that "
         "none of the other nine has. "
         "The silhouette, from −1 to 1, is by cosine distance before t-SNE, with a 95% interval."
-    )
+    ) + f" It is the mean over {counts} users, in such groups of ten." * bool(counts)
     return Output(frame, caption(study, cells, note, ranking=False), figure=figure)
 
 

@@ -4,6 +4,7 @@ import re
 import shutil
 import subprocess
 from dataclasses import replace
+from types import SimpleNamespace
 
 import matplotlib
 import numpy as np
@@ -13,7 +14,8 @@ from matplotlib.text import Text
 from scipy import stats
 
 from figures import fonts, page, style
-from hakg.data.planted import communities
+from hakg import make_split
+from hakg.data.planted import communities, private_directors
 from hakg.protocol.recommender import Epoch, FitLog, RowRecommender, silent
 from hakg.protocol.statistics import Estimate, holm, p_value
 from reproduce import outputs, targets
@@ -27,6 +29,7 @@ from reproduce.records import Record
 from reproduce.runs import Data, split_of
 from reproduce.study import Study
 from reproduce.tasks.scoring import ranks
+from reproduce.tasks.user_clusters import user_clusters
 
 ODD = "a_b & 50% $x$ <i>"
 USERS = 400
@@ -354,6 +357,28 @@ def test_a_verdict_needs_seeds_and_a_variant_borrows_them(tmp_path, installed):
     assert any(note.startswith("Means of 3 to 5 seeds") for note in output(study, "claims").notes)
     study.profile = study.profile.model_copy(update={"claim_seeds": 1})
     assert set(output(study, "claims").data.query("claim == '7'")["reason"]) == {"a model has one seed"}
+
+
+def test_the_silhouette_is_of_every_whole_group_of_ten_users():
+    """Users share one axis, and each one's six items have their own: an item scores 5/6, and a user -1/7."""
+    axes, split = np.eye(36), make_split(private_directors(n_users=35))
+    result = user_clusters(SimpleNamespace(embeddings=lambda: (axes[[35] * 35], axes[np.arange(280) // 8])), split)
+    assert result["silhouettes"] == pytest.approx([-1 / 7] * 10 + [5 / 6] * 60)
+    assert result["other_users"] == pytest.approx([(5 - 1 / 7) / 7] * 20)
+
+
+def test_silhouettes_are_compared_on_the_users_that_both_records_have(tmp_path, installed):
+    def more_users_for_two(run):
+        record = made_up(run)
+        record.result.update({"other_users": [0.9] * 90} if run.model.name in ("hakg", "cke") else {})
+        return record
+
+    study = new_study(tmp_path, installed, record=more_users_for_two, seeds=2)
+    drawn = output(study, "fig7").data.groupby("model").first()
+    assert dict(drawn["silhouette_users"]) == {"cke": 100, "hakg": 100, "kgat": 10, "kprn": 10}
+    assert drawn["silhouette"]["hakg"] == pytest.approx(0.9 * 0.9 + 0.1 * 0.05, abs=0.002)
+    against_each = output(study, "claims").data.query("claim == '4'")["value"]
+    assert list(against_each) == pytest.approx([0, 0, -0.5], abs=0.02)
 
 
 def test_training_time_is_judged_only_at_the_papers_sizes(tmp_path, installed, monkeypatch):
