@@ -23,7 +23,7 @@ def budget(study: Study, model: Adapter) -> dict[str, Any]:
 def reduce_sweeps(study: Study, cells: list[Cell]) -> Output:
     model = cells[0].model
     sweeps = [list(own) for _, own in groupby(cells, lambda cell: (cell.dataset, cell.tags["sweep"]))]
-    references = {cell: reference for own in sweeps for reference in [_reference(study, own)] for cell in own}
+    references = {cell: reference for own in sweeps for reference in [reference_point(study, own)] for cell in own}
     frames = [compared(study, own, references.get) for own in sweeps]
     alone = len({cell.tags["sweep"] for cell in cells}) == 1
     figure = pd.concat(_panels(study, own, frame, alone) for own, frame in zip(sweeps, frames, strict=True))
@@ -56,7 +56,7 @@ def _default(study: Study, cell: Cell) -> dict[str, Any]:
     return {name: usual.get(name) for name in _point(cell)}
 
 
-def _reference(study: Study, sweep: list[Cell]) -> Cell:
+def reference_point(study: Study, sweep: list[Cell]) -> Cell:
     default = _default(study, sweep[0])
     return next((cell for cell in sweep if not differing(_point(cell), default)), sweep[0])
 

@@ -9,7 +9,7 @@ from reproduce.experiments.captions import caption, settings_text
 from reproduce.experiments.cells import Cell, NotApplicable, Output, Target, with_repeats
 from reproduce.experiments.paper_tables import variants_table
 from reproduce.experiments.summaries import compared, direction_notes, star_note
-from reproduce.experiments.sweeps import budget, reduce_sweeps
+from reproduce.experiments.sweeps import budget, reduce_sweeps, reference_point
 from reproduce.runs import GraphKind
 from reproduce.study import Study
 
@@ -64,11 +64,13 @@ def sweep_cells(study: Study, model: Adapter | None = None, only: str | None = N
         raise NotApplicable(f"{model.name} declares no `sweeps`{known}.")
     cells = []
     for data, (name, axes) in product(study.datasets, sweeps.items()):
-        for values in product(*axes.values()):
-            point = dict(zip(axes, values, strict=True))
-            cells.append(
-                Cell(study.runs(model, data, point, budget(study, model)), {"sweep": name, **_axis_tags(point)})
-            )
+        points = (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+        sweep = [
+            Cell(study.runs(model, data, point, budget(study, model)), {"sweep": name, **_axis_tags(point)})
+            for point in points
+        ]
+        reference = reference_point(study, sweep)
+        cells += [with_repeats(study, cell) if cell is reference else cell for cell in sweep]
     return cells
 
 

@@ -272,12 +272,11 @@ def test_a_cutoff_beyond_imported_lists_is_a_gap_with_no_test(tmp_path, installe
 def test_sweeps_and_ablations_are_paired_with_the_default(tmp_path, installed):
     def record(run):
         """Users differ much, and every change from the defaults costs a few of them one place."""
-        found = made_up(run)
-        found.result["above"] = (np.arange(USERS) % 20 + (np.arange(USERS) < 60) * bool(run.varied)).tolist()
+        found, changed = made_up(run), run.settings != run.model.defaults | PAPER.shared
+        found.result["above"] = (np.arange(USERS) % 20 + (np.arange(USERS) < 60) * changed).tolist()
         return found
 
     study = new_study(tmp_path, installed[:1], record=record, metrics=["ndcg@10"])
-    study.store.get(study.runs(study.lineup.focus, study.datasets[0])[0])
     places = np.arange(USERS) % 20, np.arange(USERS) % 20 + (np.arange(USERS) < 60)
     default, changed = ((each < 10) / np.log2(each + 2) for each in places)
     low, high = stats.ttest_rel(changed, default).confidence_interval()
@@ -417,13 +416,14 @@ def test_a_gain_that_seeds_could_explain_gets_no_star(tmp_path, installed):
     assert row["gain_low"] < 0 < row["gain"] and row["p"] > 0.5
 
 
-@pytest.mark.parametrize("target", ["table4-ablation", "table-graph-control"])
+@pytest.mark.parametrize("target", ["table4-ablation", "table-graph-control", "fig9"])
 @pytest.mark.parametrize(("hit_rates", "starred"), [((0.4,) * 5, True), ((0.4, 0.3, 0.5, 0.35, 0.45), False)])
 def test_a_variant_gets_no_star_for_what_its_models_seeds_could_explain(
     tmp_path, installed, target, hit_rates, starred
 ):
     def record(run):
-        found, rate = made_up(run), 0.3 if run.varied or run.data.graph != "true" else hit_rates[run.seed]
+        usual = run.settings == run.model.defaults | PAPER.shared and run.data.graph == "true"
+        found, rate = made_up(run), hit_rates[run.seed] if usual else 0.3
         found.result["above"] = [50 * (user >= rate * USERS) for user in range(USERS)]
         return found
 
