@@ -1,11 +1,14 @@
-"""The shipped runs answer today's profiles, and give the published numbers."""
+"""The shipped runs answer today's profiles, and give the published numbers, which the docs repeat."""
 
 from dataclasses import replace
+from itertools import dropwhile, takewhile
 
 import pandas as pd
 import pytest
 
 from reproduce import targets
+from reproduce.adapter_files import ROOT
+from reproduce.catalogue import PAPER_ORDER
 from reproduce.experiments.cells import with_records
 from reproduce.options import Options
 from reproduce.shipped import PUBLISHED, Shipped
@@ -35,3 +38,25 @@ def test_the_later_run_is_taken_where_one_predates_a_setting(dates, tmp_path):
     for settings, date in zip((run.settings, fewer), dates, strict=True):
         shipped.add([replace(record, training=run.training | {"settings": settings}, environment={"date": date})])
     assert len(shipped.records(run)) == 2 and shipped.get(run).environment["date"] == "2027"
+
+
+def markdown_rows(page, after):
+    """The cells of the first table that follows these words."""
+    lines = page.read_text("utf-8").partition(after)[2].splitlines()
+    table = takewhile(lambda line: line.startswith("|"), dropwhile(lambda line: not line.startswith("|"), lines))
+    return [[cell.strip(" *") for cell in line.strip("|").split("|")] for line in table][2:]
+
+
+def test_the_docs_give_the_published_verdicts():
+    published = markdown_rows(PUBLISHED / "cpu" / "claims.md", after="claims")
+    told = markdown_rows(PUBLISHED / "README.md", after="## The paper's claims")
+    assert len(published) == 13
+    assert [row[:5] for row in told] == [[cell.replace("not run", "–") for cell in row[:5]] for row in published]
+
+
+def test_the_readme_gives_the_published_scores():
+    table = pd.read_csv(PUBLISHED / "cpu" / "table-comparison.csv").query("metric == 'ndcg@10'")
+    scores = table.pivot_table("value", "model", "dataset")[["mi-1m", "last-fm", "yelp"]]
+    published = [scores.loc["hakg"], scores.loc["bprmf"], scores.loc[PAPER_ORDER[1:]].max(), scores.loc["walkboost"]]
+    told = [[cell.split()[-1] for cell in row[1:]] for row in markdown_rows(ROOT / "README.md", after="## Findings")]
+    assert told == [[f"{value:.3f}" for value in row] for row in published]
