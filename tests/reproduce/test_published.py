@@ -60,3 +60,14 @@ def test_the_readme_gives_the_published_scores():
     published = [scores.loc["hakg"], scores.loc["bprmf"], scores.loc[PAPER_ORDER[1:]].max(), scores.loc["walkboost"]]
     told = [[cell.split()[-1] for cell in row[1:]] for row in markdown_rows(ROOT / "README.md", after="## Findings")]
     assert told == [[f"{value:.3f}" for value in row] for row in published]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "after"), [("last-fm-2k", "## LightKG's"), ("book-crossing", "| AdaKG, the best reported")]
+)
+def test_the_validation_page_gives_the_published_scores(dataset, after):
+    table = pd.read_csv(PUBLISHED / "validation-lightkg" / "table-comparison.csv")
+    scores = table[table["dataset"] == dataset].pivot_table("value", "label", "metric")
+    rows = markdown_rows(ROOT / "docs" / "validation.md", after)
+    told = {row[0].split(",")[0]: [row[1], row[4]] for row in rows if row[1]}
+    assert told == {label: [f"{row['recall@10']:.4f}", f"{row['mrr@10']:.4f}"] for label, row in scores.iterrows()}
