@@ -16,16 +16,19 @@ from time import perf_counter
 from benchmarks.measure import Row
 from hakg import HakgError
 from reproduce.adapter_files import ROOT
+from reproduce.catalogue import PAPER_ORDER
 
 EARLIER = "ca8f7a9"
 _MAIN = "from reproduce.cli import main; main()"
 
 
 def figure_4() -> Iterator[Row]:
-    with _both_versions("reproduce", "fig4") as versions:
+    """Both train the models that the earlier commit has."""
+    models = [f"--model={name}" for name in (*PAPER_ORDER, "ease", "ials", "itemknn", "lightgcn")]
+    with _both_versions("reproduce", "fig4", *models) as versions:
         times, scores = [], []
         for code, folder in versions:
-            times.append(_hakg(code, folder, "reproduce", "fig4")[0])
+            times.append(_hakg(code, folder, "reproduce", "fig4", *models)[0])
             with (folder / "results" / "quick" / "fig4.csv").open() as file:
                 values = [
                     float(row["value"]) for row in csv.DictReader(file) if (row["metric"], row["n"]) == ("ndcg", "10")
